@@ -1,0 +1,1 @@
+"""The apps that ship with riclab. They use the public SDK alone."""

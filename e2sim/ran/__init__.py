@@ -1,0 +1,1 @@
+"""The radio access network: movement, channel, measurement and the handover procedure."""

@@ -1,0 +1,37 @@
+"""Radio levels from the field, in the form that the simulator plays back."""
+
+from dataclasses import dataclass
+
+from ric_schemas.columns import Float32Array, Int64Array
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The levels that UEs measured, and the cells that the real network served them from.
+
+    Times count from the first level. Cells and UEs are indices: into `cell_ids`, and from 0 to `ues - 1`.
+    """
+
+    name: str
+    ues: int
+    cell_ids: Int64Array
+    """(cells,) distinct NR cell identities."""
+    cell_pcis: Int64Array
+    """(cells,)"""
+
+    # One row per measured level, sorted by time, with at most one per time, UE and cell.
+    level_ms: Int64Array
+    level_ue: Int64Array
+    level_cell: Int64Array
+    level_rsrp_dbm: Float32Array
+
+    # One row per serving sample, in the recorded order. Several may share a time.
+    serving_ms: Int64Array
+    serving_ue: Int64Array
+    serving_key: Int64Array
+    """Tells the network's own cells apart. A change of key is a recorded handover."""
+    serving_rsrp_dbm: Float32Array
+    """NaN where the sample has no RSRP."""
+
+    notes: tuple[str, ...] = ()
+    """What the reader skipped or assumed, one sentence each, for the user."""

@@ -1,0 +1,1 @@
+"""Links and clocks: how components that only take and give messages are connected and driven."""

@@ -1,0 +1,1 @@
+"""What travels between components: the messages, their codec and their JSON Schemas."""

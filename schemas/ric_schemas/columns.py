@@ -1,0 +1,62 @@
+"""Typed arrays as payload fields: read-only NumPy arrays in memory, raw little-endian bytes on the wire."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainValidator, WithJsonSchema
+
+Int64Array = NDArray[np.int64]
+Float32Array = NDArray[np.float32]
+Float64Array = NDArray[np.float64]
+BoolArray = NDArray[np.bool_]
+
+
+def to_wire(array: NDArray[Any]) -> dict[str, object]:
+    return {"dtype": array.dtype.str, "shape": array.shape, "data": array.tobytes()}
+
+
+def _validator(code: str, dimensions: int) -> PlainValidator:
+    dtype = np.dtype(code)
+
+    def validate(value: Any) -> NDArray[Any]:
+        array: NDArray[Any]
+        try:
+            if type(value) is dict:
+                array = np.frombuffer(value["data"], dtype).reshape(value["shape"])
+                fits = value["dtype"] == code
+            else:
+                array = value
+                array.setflags(write=False)
+                fits = array.dtype == dtype
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise ValueError("expected a column: dtype, shape, and data of that size") from None
+        if not fits or array.ndim != dimensions:
+            raise ValueError(f"expected a column of dtype {code} with {dimensions} dimension(s)")
+        return array
+
+    return PlainValidator(validate)
+
+
+def _schema(code: str, dimensions: int) -> WithJsonSchema:
+    size = {"type": "integer", "minimum": 0}
+    properties = {
+        "dtype": {"const": code},
+        "shape": {"type": "array", "items": size, "minItems": dimensions, "maxItems": dimensions},
+        "data": {"type": "string", "format": "binary", "description": "msgpack bin: the values in row-major order"},
+    }
+    return WithJsonSchema({"type": "object", "properties": properties, "required": list(properties)})
+
+
+IntColumn = Annotated[Int64Array, _validator("<i8", 1), _schema("<i8", 1)]
+IntMatrix = Annotated[Int64Array, _validator("<i8", 2), _schema("<i8", 2)]
+LevelColumn = Annotated[Float32Array, _validator("<f4", 1), _schema("<f4", 1)]
+LevelMatrix = Annotated[Float32Array, _validator("<f4", 2), _schema("<f4", 2)]
+RealColumn = Annotated[Float64Array, _validator("<f8", 1), _schema("<f8", 1)]
+RealMatrix = Annotated[Float64Array, _validator("<f8", 2), _schema("<f8", 2)]
+
+
+def require_same_length(columns: Iterable[NDArray[Any]]) -> None:
+    if len(set(map(len, columns))) > 1:
+        raise ValueError("the columns differ in length")

@@ -1,0 +1,111 @@
+"""The payloads of E2AP's procedures. Request and transaction ids travel in the message header."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ric_schemas.identifiers import Cause, CellId, PeriodMs, Plmn, RanFunctionId
+from ric_schemas.kpm import KpmDefinition, KpmMessage
+from ric_schemas.model import Model
+from ric_schemas.rc import (
+    EventDefinition,
+    EventMessage,
+    HandoverControl,
+    MeasurementDefinition,
+    MeasurementMessage,
+)
+
+ActionDefinition = KpmDefinition | MeasurementDefinition | EventDefinition
+IndicationMessage = KpmMessage | MeasurementMessage | EventMessage
+
+
+class Style(Model):
+    service: Literal["report", "insert", "control", "policy"]
+    style: int
+    name: str
+    measurements: tuple[str, ...] = ()
+
+
+class RanFunction(Model):
+    id: RanFunctionId
+    short_name: str
+    oid: str
+    revision: int = Field(default=1, ge=0, le=4095)
+    styles: tuple[Style, ...]
+
+
+class Cell(Model):
+    id: CellId
+    pci: int = Field(ge=0, le=1007)
+    max_ues: int | None = None
+    """The admission limit, if the cell has one."""
+
+
+class SetupRequest(Model):
+    plmn: Plmn
+    gnb_id: int = Field(ge=0, lt=2**32)
+    ran_functions: tuple[RanFunction, ...] = Field(min_length=1, max_length=256)
+    cells: tuple[Cell, ...] = ()
+
+
+class SetupResponse(Model):
+    ran_functions_accepted: tuple[RanFunctionId, ...]
+
+
+class Failure(Model):
+    """Setup, Subscription and Subscription Delete Failure, Error Indication, and the reason for a Reset."""
+
+    cause: Cause
+    detail: str = ""
+
+
+class Action(Model):
+    id: int = Field(default=1, ge=0, le=255)
+    type: Literal["report", "insert", "policy"] = "report"
+    definition: ActionDefinition = Field(discriminator="kind")
+
+
+class SubscriptionRequest(Model):
+    ran_function_id: RanFunctionId
+    reporting_period_ms: PeriodMs | None = None
+    """The event trigger. When absent, the node reports as soon as it has something new."""
+    actions: tuple[Action, ...] = Field(min_length=1, max_length=16)
+
+
+class ActionNotAdmitted(Failure):
+    id: int
+
+
+class SubscriptionResponse(Model):
+    actions_admitted: tuple[int, ...]
+    actions_not_admitted: tuple[ActionNotAdmitted, ...] = ()
+
+
+class Indication(Model):
+    action_id: int = Field(ge=0, le=255)
+    sequence_number: int = Field(ge=0, le=65535)
+    message: IndicationMessage = Field(discriminator="kind")
+
+
+class ControlRequest(Model):
+    ran_function_id: RanFunctionId
+    message: HandoverControl
+
+
+class Refusal(Failure):
+    """Why one row of a control was not carried out."""
+
+    row: int = Field(ge=0)
+    ue_id: int
+
+
+class ControlAcknowledge(Model):
+    """Every row that is not listed was admitted."""
+
+    refusals: tuple[Refusal, ...] = ()
+
+
+class ControlFailure(Failure):
+    """No row was admitted. Rows that are not listed failed for the message's own cause."""
+
+    refusals: tuple[Refusal, ...] = ()

@@ -1,0 +1,36 @@
+"""riclab's exceptions, and the wording of mistakes in input."""
+
+import difflib
+from collections.abc import Collection
+
+_LISTED = 12
+
+
+class RiclabError(Exception):
+    """Base of every error that riclab raises on purpose."""
+
+
+class InputError(RiclabError, ValueError):
+    """A file, name or value from the user cannot be used. The text is one line."""
+
+
+class ProtocolError(RiclabError, ValueError):
+    """Bytes from another process are not a valid message."""
+
+
+class RunError(RiclabError):
+    """A run failed, and so has no KPIs."""
+
+
+def unknown(kind: str, name: object, known: Collection[object]) -> str:
+    """Say that `name` is not a known `kind`, with the nearest match and what is known."""
+    names = [str(item) for item in known]
+    listed = ", ".join(names[:_LISTED]) or "none"
+    if len(names) > _LISTED:
+        listed += f" and {len(names) - _LISTED} more"
+    if not isinstance(name, str):
+        return f"unknown {kind} {name} (known: {listed})"
+    by_case = {known_name.lower(): known_name for known_name in names}
+    close = difflib.get_close_matches(name[:200].lower(), by_case, n=1, cutoff=0.5)
+    hint = f"; did you mean {by_case[close[0]]!r}?" if close else ""
+    return f"unknown {kind} {name[:200]!r}{hint} (known: {listed})"

@@ -1,0 +1,70 @@
+"""E2SM-KPM: throughput and load reports, styles 1 to 5."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ric_schemas.columns import IntColumn, RealColumn, require_same_length
+from ric_schemas.identifiers import CellId, PeriodMs, UeId
+from ric_schemas.model import Model
+
+SHORT_NAME = "ORAN-E2SM-KPM"
+OID = "1.3.6.1.4.1.53148.1.3.2.2"
+
+Style = Literal[1, 2, 3, 4, 5]
+
+
+class Condition(Model):
+    """A test that a UE must pass to be reported."""
+
+    test: str
+    """A UE measurement's name, or RSRP, RSRQ or SINR of the serving cell."""
+    expression: Literal["equal", "greaterthan", "lessthan"]
+    value: float
+
+
+class Measurement(Model):
+    name: str = Field(min_length=1, max_length=150)
+    conditions: tuple[Condition, ...] = ()
+    """Style 3 only. A UE that fails them has NaN for this measurement."""
+
+
+class KpmDefinition(Model):
+    """What to report: cells (style 1), one UE (2), UEs matching per measurement (3) or as a whole (4), a list (5)."""
+
+    kind: Literal["kpm"] = "kpm"
+    style: Style
+    measurements: tuple[Measurement, ...] = Field(min_length=1, max_length=256)
+    granularity_period_ms: PeriodMs | None = None
+    """Length of one row's window. The reporting period, when absent."""
+    cell: CellId | None = None
+    """Only this cell, or only its UEs."""
+    ue_ids: tuple[UeId, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    @model_validator(mode="after")
+    def _fields_fit_the_style(self) -> Self:
+        if {2: len(self.ue_ids) != 1, 5: len(self.ue_ids) < 2}.get(self.style, bool(self.ue_ids)):
+            raise ValueError("style 2 takes one UE, style 5 two or more, and the others none")
+        if self.conditions and self.style != 4:
+            raise ValueError("only style 4 takes shared conditions")
+        if self.style != 3 and any(measurement.conditions for measurement in self.measurements):
+            raise ValueError("only style 3 takes conditions per measurement")
+        return self
+
+
+class KpmMessage(Model):
+    """One row per granularity period and cell (style 1) or UE (styles 2 to 5)."""
+
+    kind: Literal["kpm"] = "kpm"
+    collect_start_ms: IntColumn
+    cell: IntColumn
+    ue_id: IntColumn | None = None
+    values: dict[str, RealColumn]
+    """By measurement name. NaN is "no value"."""
+
+    @model_validator(mode="after")
+    def _rows_agree(self) -> Self:
+        ue_id = self.cell if self.ue_id is None else self.ue_id
+        require_same_length((self.collect_start_ms, self.cell, ue_id, *self.values.values()))
+        return self

@@ -1,0 +1,95 @@
+"""A message, and the frame that carries messages between processes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgpack
+import numpy as np
+from pydantic import ValidationError
+
+from ric_schemas import columns
+from ric_schemas.errors import ProtocolError
+from ric_schemas.model import Model, explain
+
+WIRE_VERSION = 1
+MAX_FRAME_BYTES = 64 * 2**20
+NO_SUBSCRIPTION = -1
+
+P = TypeVar("P", bound=Model)
+
+
+@dataclass(slots=True)
+class Message:
+    """A header and a payload. Once sent it is shared, and never changed.
+
+    Inside one process the payload stays a model and is never encoded. From the wire it stays bytes until someone
+    reads it, so the RIC forwards indications without decoding them.
+    """
+
+    type: int
+    payload: Model | bytes = b""
+    node: str = ""
+    subscription_id: int = NO_SUBSCRIPTION
+    transaction_id: int = 0
+    time_ms: int = 0
+    app: str = ""
+    """On a message between apps: the sender when it arrives, and the addressee of a reply when it leaves."""
+
+    def read(self, model: type[P]) -> P:
+        """The payload as `model`, validated."""
+        if isinstance(self.payload, model):
+            return self.payload
+        try:
+            return model.model_validate(_unpack(self.payload_bytes()))
+        except ValidationError as error:
+            raise ProtocolError(f"bad {model.__name__}: {explain(error, model)}") from None
+
+    def payload_bytes(self) -> bytes:
+        return self.payload if isinstance(self.payload, bytes) else encode_payload(self.payload)
+
+    def reply(self, message_type: int, payload: Model | bytes = b"") -> "Message":
+        return Message(
+            message_type, payload, self.node, self.subscription_id, self.transaction_id, self.time_ms, self.app
+        )
+
+
+def encode_payload(payload: Model) -> bytes:
+    return msgpack.packb(payload, default=_plain)
+
+
+def encode_frame(messages: Iterable[Message]) -> bytes:
+    rows = [
+        (m.type, m.subscription_id, m.transaction_id, m.node, m.app, m.time_ms, m.payload_bytes()) for m in messages
+    ]
+    return msgpack.packb((WIRE_VERSION, rows))
+
+
+def decode_frame(frame: bytes) -> list[Message]:
+    match _unpack(frame):
+        case [int(version), list(rows)] if version == WIRE_VERSION:
+            return [_message(row) for row in rows]
+        case [int(version), *_] if version != WIRE_VERSION:
+            raise ProtocolError(f"the frame has wire version {version}, and this release speaks {WIRE_VERSION}")
+    raise ProtocolError("a frame is [version, [message, ...]]")
+
+
+_ROW_TYPES = (int, int, int, str, str, int, bytes)
+
+
+def _message(row: Any) -> Message:
+    if type(row) is not list or tuple(map(type, row)) != _ROW_TYPES:
+        raise ProtocolError("a message is [type, subscription id, transaction id, node, app, time in ms, payload]")
+    message_type, subscription_id, transaction_id, node, app, time_ms, payload = row
+    return Message(message_type, payload, node, subscription_id, transaction_id, time_ms, app)
+
+
+def _plain(value: object) -> object:
+    return columns.to_wire(value) if isinstance(value, np.ndarray) else vars(value)
+
+
+def _unpack(data: bytes) -> Any:
+    try:
+        return msgpack.unpackb(data)
+    except (ValueError, TypeError) as error:
+        raise ProtocolError(f"not msgpack: {error or type(error).__name__}") from None

@@ -1,0 +1,48 @@
+"""The base of every payload and settings model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ric_schemas.errors import InputError, unknown
+
+
+class Model(BaseModel):
+    """Frozen, and refuses unknown keys."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def from_user(cls, values: Mapping[str, object], source: str, key_kind: str = "key") -> Self:
+        """Validate what a person wrote, or raise one line naming `source`, the place and the cause."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"{source}: {explain(error, cls, key_kind)}") from None
+
+
+def explain(error: ValidationError, model: type[BaseModel], key_kind: str = "key") -> str:
+    """The most telling of a validation's errors, as one line."""
+    # A mistyped key also makes the intended one missing; the typo is the cause.
+    first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+    path = [str(part) for part in first["loc"]]
+    if first["type"] == "extra_forbidden":
+        prefix = "".join(f"{part}." for part in path[:-1])
+        return unknown(key_kind, prefix + path[-1], [prefix + key for key in _keys_at(model, path[:-1])])
+    cause = first["msg"].removeprefix("Value error, ")
+    if isinstance(first["input"], str | int | float):
+        cause += f", got {first['input']!r:.80}"
+    return f"{'.'.join(path)}: {cause}" if path else cause
+
+
+def _keys_at(annotation: object, path: Sequence[str]) -> list[str]:
+    """The keys allowed at `path`, looking through lists, mappings and unions."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [key for inner in get_args(annotation) for key in _keys_at(inner, path)]
+    for depth, part in enumerate(path):
+        if part in annotation.model_fields:
+            return _keys_at(annotation.model_fields[part].annotation, path[depth + 1 :])
+    return list(annotation.model_fields)

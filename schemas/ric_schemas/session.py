@@ -1,0 +1,34 @@
+"""How a component joins the RIC: the payloads that stand in for O-RAN SC's app manager and route manager."""
+
+from pydantic import Field
+
+from ric_schemas.e2ap import SetupRequest
+from ric_schemas.model import Model
+
+APP_NAME = r"^[^\x00-\x1f\x7f]{1,200}$"
+
+
+class Welcome(Model):
+    """The RIC's first message on a connection. Whatever an earlier connection set up is gone."""
+
+    lockstep: bool
+    speed: float = Field(default=1.0, gt=0)
+    """Simulated seconds per real second, on the wall clock."""
+
+
+class Registration(Model):
+    """Sent again whenever the routes change."""
+
+    name: str = Field(pattern=APP_NAME)
+    version: str = ""
+    priority: int = 0
+    routes: tuple[tuple[int, int], ...] = Field(default=(), max_length=4096)
+    """The (message type, subscription id) pairs to receive. Subscription id -1 stands for any."""
+
+
+class Registered(Model):
+    nodes: dict[str, SetupRequest]
+
+
+class IndicationsDropped(Model):
+    count: int = Field(ge=1)

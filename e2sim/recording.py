@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ric_schemas.columns import Float32Array, Int64Array
+
+START_MS = 1
+"""When a run plays the first instant: just after apps have subscribed, at 0."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +40,13 @@ class Recording:
 
     notes: tuple[str, ...] = ()
     """What the reader skipped or assumed, one sentence each, for the user."""
+
+    @property
+    def span_ms(self) -> int:
+        """From the first instant to the end of the last, which lasts as long as the typical one."""
+        instants = np.unique(self.level_ms)
+        return int(instants[-1] + (np.median(np.diff(instants)) if len(instants) > 1 else 1000))
+
+    @property
+    def end_ms(self) -> int:
+        return START_MS + self.span_ms

@@ -1,0 +1,166 @@
+"""KPM measurements, from the RAN's counters, in the five report styles."""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2sim.ran.network import Network
+from e2sim.ran.procedures import Records
+from e2sim.reporters import Period, Reporter
+from ric_schemas.columns import BoolArray, Float64Array, Int64Array
+from ric_schemas.errors import unknown
+from ric_schemas.identifiers import Cause
+from ric_schemas.kpm import Condition, KpmDefinition, KpmMessage
+from ric_schemas.message import Refused
+
+MAX_GRANULES = 1000
+"""Granularity periods in one report."""
+
+
+@dataclass(frozen=True)
+class _Window:
+    """How the counters of some cells or UEs grew over one granularity period."""
+
+    before: Records
+    after: Records
+    span_ms: int
+    prbs: int
+
+    def count(self, counter: str) -> Float64Array:
+        grown: Float64Array = (self.after[counter] - self.before[counter]).astype(float)
+        return grown
+
+    def per_ms(self, counter: str) -> Float64Array:
+        return self.count(counter) / self.span_ms
+
+
+_Formula = Callable[[_Window], Float64Array]
+
+# Throughput is in kbit/s and volume in kbit. Every UE has a full buffer, so a cell with any UE uses all its PRBs.
+_VOLUMES: dict[str, _Formula] = {
+    "DRB.RlcSduTransmittedVolumeDL": lambda w: w.count("bits") / 1000,
+    "DRB.PdcpSduVolumeDL": lambda w: w.count("bits") / 1000,
+}
+UE_MEASUREMENTS: dict[str, _Formula] = {
+    "DRB.UEThpDl": lambda w: w.per_ms("bits"),
+    "RRU.PrbTotDl": lambda w: 100 * w.per_ms("share_ms"),
+    "RRU.PrbUsedDl": lambda w: w.prbs * w.per_ms("share_ms"),
+    **_VOLUMES,
+}
+CELL_MEASUREMENTS: dict[str, _Formula] = {
+    "DRB.UEThpDl": lambda w: w.count("bits") / np.where(w.count("ue_ms") > 0, w.count("ue_ms"), np.nan),
+    "RRC.ConnMean": lambda w: w.per_ms("ue_ms"),
+    "DRB.MeanActiveUeDl": lambda w: w.per_ms("ue_ms"),
+    "RRU.PrbTotDl": lambda w: 100 * w.per_ms("busy_ms"),
+    "RRU.PrbUsedDl": lambda w: w.prbs * w.per_ms("busy_ms"),
+    "RRU.PrbAvailDl": lambda w: w.prbs * (1 - w.per_ms("busy_ms")),
+    "MM.HoExeIntraReq": lambda w: w.count("intra_requests"),
+    "MM.HoExeIntraSucc": lambda w: w.count("intra_successes"),
+    "MM.HoExeInterReq": lambda w: w.count("inter_requests"),
+    "MM.HoExeInterSucc": lambda w: w.count("inter_successes"),
+    **_VOLUMES,
+}
+RADIO_TESTS = {"RSRP": "serving_rsrp_dbm", "RSRQ": "serving_rsrq_db", "SINR": "serving_sinr_db"}
+_NEEDING_SINR = ("DRB.UEThpDl", "RRU.", *_VOLUMES)
+_EXPRESSIONS = {"equal": np.equal, "greaterthan": np.greater, "lessthan": np.less}
+
+
+def measurements_of(style: int) -> dict[str, _Formula]:
+    return CELL_MEASUREMENTS if style == 1 else UE_MEASUREMENTS
+
+
+class KpmReporter(Reporter):
+    def __init__(self, network: Network, gnb: int, period_ms: int | None, definition: KpmDefinition) -> None:
+        super().__init__(network, gnb, period_ms)
+        self._definition = definition
+        self._formulas = measurements_of(definition.style)
+        self._counters = network.cell_counters if definition.style == 1 else network.counters
+        self._check(period_ms)
+        self._granule = Period(definition.granularity_period_ms or period_ms, network.now_ms)
+        self._start_ms, self._before = network.now_ms, self._counters.copy()
+        self._granules: list[KpmMessage] = []
+
+    def report(self) -> KpmMessage | None:
+        now_ms = self._network.now_ms
+        if self._granule.ended(now_ms):
+            self._granules.append(self._collect())
+            self._start_ms, self._before = now_ms, self._counters.copy()
+        if not (self._period.ended(now_ms) and self._granules):
+            return None
+        granules, self._granules = self._granules, []
+        if len(granules) == 1:
+            return granules[0]
+        ue_ids = [granule.ue_id for granule in granules if granule.ue_id is not None]
+        return KpmMessage(
+            collect_start_ms=np.concatenate([granule.collect_start_ms for granule in granules]),
+            cell=np.concatenate([granule.cell for granule in granules]),
+            ue_id=np.concatenate(ue_ids) if ue_ids else None,
+            values={name: np.concatenate([each.values[name] for each in granules]) for name in granules[0].values},
+        )
+
+    def _collect(self) -> KpmMessage:
+        network, definition = self._network, self._definition
+        if definition.style == 1:
+            rows = cells = np.flatnonzero(network.cells.gnb == self._gnb)
+        else:
+            rows = network.ues_of(self._gnb)
+            rows = rows[np.isin(rows, definition.ue_ids)] if definition.ue_ids else rows
+            cells = network.serving[rows]
+        window = _Window(
+            self._before[rows], self._counters[rows], network.now_ms - self._start_ms, network.scenario.radio.prbs
+        )
+
+        values = {}
+        wanted = np.zeros(len(rows), bool)
+        for measurement in definition.measurements:
+            passed = self._passing(rows, window, measurement.conditions or definition.conditions)
+            values[measurement.name] = np.where(passed, self._value(measurement.name, window), np.nan)
+            wanted |= passed
+        if definition.cell is not None:
+            wanted &= network.cells.id[cells] == definition.cell
+        return KpmMessage(
+            collect_start_ms=np.full(wanted.sum(), self._start_ms),
+            cell=network.cells.id[cells[wanted]],
+            ue_id=None if definition.style == 1 else rows[wanted],
+            values={name: column[wanted] for name, column in values.items()},
+        )
+
+    def _value(self, name: str, window: _Window) -> Float64Array:
+        unsupported = math.isnan(self._network.radio.noise_mw) and name.startswith(_NEEDING_SINR)
+        return np.full(len(window.after), np.nan) if unsupported else self._formulas[name](window)
+
+    def _passing(self, rows: Int64Array, window: _Window, conditions: Iterable[Condition]) -> BoolArray:
+        passed = np.ones(len(rows), bool)
+        for condition in conditions:
+            if condition.test in RADIO_TESTS:
+                tested = getattr(self._network.measure(rows, 1), RADIO_TESTS[condition.test])
+            else:
+                tested = self._value(condition.test, window)
+            passed &= _EXPRESSIONS[condition.expression](tested, condition.value)
+        return passed
+
+    def _check(self, period_ms: int | None) -> None:
+        network, definition = self._network, self._definition
+        granularity_ms = definition.granularity_period_ms
+        if granularity_ms and (
+            not period_ms or period_ms % granularity_ms or period_ms > MAX_GRANULES * granularity_ms
+        ):
+            detail = f"the reporting period must be 1 to {MAX_GRANULES} whole granularity periods"
+            raise Refused(Cause.EVENT_TRIGGER_NOT_SUPPORTED, detail)
+
+        measurements = definition.measurements
+        conditions = [*definition.conditions, *(condition for each in measurements for condition in each.conditions)]
+        _require(f"style {definition.style} measurement", [each.name for each in measurements], self._formulas)
+        _require("test", [condition.test for condition in conditions], [*RADIO_TESTS, *UE_MEASUREMENTS])
+        # A UE of another gNB is fine: it is reported from when it arrives.
+        _require("UE", definition.ue_ids, range(len(network.ues)))
+        if definition.cell is not None:
+            _require("cell", [definition.cell], sorted(network.cells.id[network.cells.gnb == self._gnb].tolist()))
+
+
+def _require(kind: str, names: Iterable[object], known: Collection[object]) -> None:
+    for name in names:
+        if name not in known:
+            raise Refused(Cause.INFORMATION_UNAVAILABLE, unknown(kind, name, known))

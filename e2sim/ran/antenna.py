@@ -1,0 +1,63 @@
+"""Antenna gain: the TR 38.901 element (table 7.3-1) in a tilted vertical column, or an isotropic radiator."""
+
+import numpy as np
+
+from e2sim.ran.compiled import atan2_deg, f32, kernel
+from e2sim.scenario import Antenna
+from ric_schemas.columns import Float32Array, Int64Array
+
+ELEMENT_PEAK_DBI = 8.0
+ELEMENT_FLOOR_DB = 30.0
+BEAMWIDTH_DEG = 65.0
+NULL_DEPTH_DB = 30.0
+"""Below the column's peak. Scattering fills the nulls of a real array."""
+SPACING_WAVELENGTHS = 0.5
+ELEVATION_STEPS = 2048
+
+
+def column_gain_db(antenna: Antenna) -> Float32Array:
+    """The array term, for sines of the angle below the horizon from -1 to 1 in `2 * ELEVATION_STEPS` steps."""
+    sine = np.linspace(-1, 1, 2 * ELEVATION_STEPS + 1)
+    phase = 2 * np.pi * SPACING_WAVELENGTHS * (sine - np.sin(np.radians(antenna.downtilt_deg)))
+    amplitude = np.abs(np.exp(1j * np.outer(phase, np.arange(antenna.elements))).mean(axis=1))
+    below_peak_db = 20 * np.log10(np.maximum(amplitude, 10 ** (-NULL_DEPTH_DB / 20)))
+    gain_db: Float32Array = (10 * np.log10(antenna.elements) + below_peak_db).astype(f32)
+    return gain_db
+
+
+@kernel
+def add_sector_gain(
+    level_dbm: Float32Array,
+    position_m: Float32Array,
+    site_m: Float32Array,
+    cell_site: Int64Array,
+    azimuth_deg: Float32Array,
+    column_db: Float32Array,
+) -> None:
+    """Add each cell's gain to `level_dbm` (cells, ues). Positions are (3, ues) and (sites, 3)."""
+    ues = position_m.shape[1]
+    bearing_deg, vertical_db, peak_db = np.empty(ues, f32), np.empty(ues, f32), np.empty(ues, f32)
+    step = np.empty(ues, np.uint32)
+    per_square_deg = f32(12 / BEAMWIDTH_DEG**2)
+
+    for cell in range(len(cell_site)):
+        site = cell_site[cell]
+        if cell == 0 or site != cell_site[cell - 1]:
+            x, y, z = site_m[site, 0], site_m[site, 1], site_m[site, 2]
+            for ue in range(ues):
+                dx, dy, drop = position_m[0, ue] - x, position_m[1, ue] - y, z - position_m[2, ue]
+                ground_m2 = dx * dx + dy * dy + f32(1e-6)
+                below_horizon_deg = atan2_deg(drop, np.sqrt(ground_m2))
+                bearing_deg[ue] = atan2_deg(dy, dx)
+                vertical_db[ue] = per_square_deg * below_horizon_deg * below_horizon_deg
+                sine = drop / np.sqrt(ground_m2 + drop * drop)
+                step[ue] = np.int32(sine * f32(ELEVATION_STEPS) + f32(ELEVATION_STEPS + 0.5))
+            for ue in range(ues):
+                peak_db[ue] = column_db[step[ue]] + f32(ELEMENT_PEAK_DBI)
+
+        boresight_deg = azimuth_deg[cell]
+        for ue in range(ues):
+            off_deg = bearing_deg[ue] - boresight_deg
+            off_deg = off_deg + f32(360) if off_deg < f32(-180) else off_deg
+            loss_db = vertical_db[ue] + per_square_deg * off_deg * off_deg
+            level_dbm[cell, ue] += peak_db[ue] - (loss_db if loss_db < f32(ELEMENT_FLOOR_DB) else f32(ELEMENT_FLOOR_DB))

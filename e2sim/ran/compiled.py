@@ -1,0 +1,44 @@
+"""The decorator for per-link kernels, and arithmetic for them that the compiler can turn into SIMD code.
+
+Library calls such as `exp` stop a loop from being vectorised, so these are polynomials. They use only IEEE basic
+operations, without fast-math. Numba's cache does not notice a change to this file: run `make clean` after one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+f32 = np.float32
+
+
+def kernel(function: F) -> F:
+    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+
+
+@kernel
+def db_to_linear(db: Any) -> Any:
+    """10^(db/10) in float32, within 0.0001 dB between -370 and 370 dB. NaN stays NaN."""
+    octaves = db * f32(0.33219281)
+    whole = np.floor(octaves + f32(0.5))
+    x = octaves - whole
+    fraction = f32(1) + x * (f32(0.6931242) + x * (f32(0.2402410) + x * (f32(0.0559064) + x * f32(0.0095828))))
+    # Adding 2^23 leaves the biased exponent in the low bits of the float.
+    exponent = f32(whole + f32(2**23 + 127)).view(np.int32)
+    return fraction * np.int32(exponent << np.int32(23)).view(np.float32)
+
+
+@kernel
+def atan2_deg(y: Any, x: Any) -> Any:
+    """The angle of (x, y) in float32 degrees, within 0.001 (Abramowitz and Stegun 4.4.47)."""
+    ax, ay = abs(x), abs(y)
+    steep = ay > ax
+    t = (ax if steep else ay) / ((ay if steep else ax) + f32(1e-20))
+    s = t * t
+    series = f32(0.9998660) + s * (f32(-0.3302995) + s * (f32(0.1801410) + s * (f32(-0.0851330) + s * f32(0.0208351))))
+    angle = t * series * f32(57.29578)
+    angle = f32(90) - angle if steep else angle
+    angle = f32(180) - angle if x < 0 else angle
+    return -angle if y < 0 else angle

@@ -1,0 +1,92 @@
+"""The KPIs of a run, from the simulator's counters. docs/kpis.md defines each."""
+
+import math
+
+import numpy as np
+
+from e2sim.ran.network import Network
+from e2sim.ran.procedures import PING_PONG_MS, Records
+from e2sim.recording import Recording
+from e2sim.scenario import MODES
+from ric_schemas.kpis import Kpis, Score
+
+UTILITY_PER_MBIT, UTILITY_PER_HANDOVER, UTILITY_PER_PING_PONG = 1, -5, -10
+
+
+def score(network: Network) -> Score:
+    """Everything since the warm-up, for all UEs and by mobility mode."""
+    radio = network.radio
+    counters = network.counters.copy()
+    for name in counters.dtype.names or ():
+        counters[name] -= network.unscored[name]
+    span_ms = max(network.now_ms - radio.scored_from_ms, 0)
+    has_sinr = not math.isnan(radio.noise_mw)
+    modes = [] if radio.mode is None else np.unique(radio.mode).tolist()
+    return Score(
+        kpis=_kpis(counters, span_ms, has_sinr),
+        by_mode={MODES[mode]: _kpis(counters[radio.mode == mode], span_ms, has_sinr) for mode in modes},
+    )
+
+
+def score_recorded(recording: Recording) -> Score:
+    """What the real network did, as far as the recording shows it."""
+    span_ms = recording.span_ms
+    handovers = ping_pongs = measured_ms = 0
+    rsrp_dbm_ms = 0.0
+    for ue in range(recording.ues):
+        rows = recording.serving_ue == ue
+        time_ms, key, rsrp_dbm = (
+            recording.serving_ms[rows],
+            recording.serving_key[rows],
+            recording.serving_rsrp_dbm[rows],
+        )
+        changes = np.flatnonzero(np.diff(key)) + 1
+        came_back = key[changes[1:]] == key[changes[:-1] - 1]
+        handovers += len(changes)
+        ping_pongs += int(np.sum(came_back & (np.diff(time_ms[changes]) <= PING_PONG_MS)))
+        held_ms = np.diff(np.clip(time_ms, 0, span_ms), append=span_ms) * ~np.isnan(rsrp_dbm)
+        measured_ms += int(held_ms.sum())
+        rsrp_dbm_ms += float(np.nansum(held_ms * rsrp_dbm))
+    ue_ms = recording.ues * span_ms
+    kpis = Kpis(
+        handovers=handovers,
+        handovers_per_ue_min=_ratio(60_000 * handovers, ue_ms),
+        ping_pong_pct=_ratio(100 * ping_pongs, handovers),
+        rsrp_dbm=_ratio(rsrp_dbm_ms, measured_ms),
+        unmeasured_pct=_ratio(100 * (ue_ms - measured_ms), ue_ms),
+    )
+    return Score(kpis=kpis)
+
+
+def _kpis(counters: Records, span_ms: int, has_sinr: bool) -> Kpis:
+    total = {name: counters[name].sum().item() for name in counters.dtype.names or ()}
+    ue_ms = len(counters) * span_ms
+    handovers = total["handovers"]
+    from_levels = Kpis(
+        handovers=handovers,
+        handovers_per_ue_min=_ratio(60_000 * handovers, ue_ms),
+        ping_pong_pct=_ratio(100 * total["ping_pongs"], handovers),
+        interruption_pct=_ratio(100 * total["interruption_ms"], ue_ms),
+        rsrp_dbm=_ratio(total["rsrp_dbm_ms"], total["measured_ms"]),
+        unmeasured_pct=_ratio(100 * total["unmeasured_ms"], ue_ms),
+    )
+    if not has_sinr:
+        return from_levels
+
+    mbit = total["bits"] / 1e6
+    counts = ("radio_link_failures", "reestablishments", "too_late", "too_early", "wrong_cell")
+    return Kpis(
+        **from_levels.model_dump(exclude_unset=True),
+        **{name: total[name] for name in counts},
+        throughput_mbps=_ratio(1000 * mbit, ue_ms),
+        throughput_p5_mbps=float(np.percentile(counters["bits"], 5)) / span_ms / 1000 if ue_ms else None,
+        handover_failure_pct=_ratio(100 * total["handover_failures"], handovers + total["handover_failures"]),
+        outage_pct=_ratio(100 * total["outage_ms"], ue_ms),
+        utility=UTILITY_PER_MBIT * mbit
+        + UTILITY_PER_HANDOVER * handovers
+        + UTILITY_PER_PING_PONG * total["ping_pongs"],
+    )
+
+
+def _ratio(amount: float, of: float) -> float | None:
+    return amount / of if of else None

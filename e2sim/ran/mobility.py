@@ -1,0 +1,122 @@
+"""Moves UEs along their routes, with limited acceleration."""
+
+import math
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from e2sim.ran.compiled import kernel
+from e2sim.ran.layout import Area
+from e2sim.ran.routes import VEHICLES, Leg, Traveller
+from e2sim.scenario import MODES, Scenario, Ues
+from ric_schemas.columns import Float64Array, Int64Array
+
+BRAKING_SHARE = 0.8
+"""Of the acceleration limit. The rest is left for steering."""
+ARRIVAL_M = 0.05
+
+_COURSE = np.dtype(
+    [(name, np.float64) for name in ("x", "y", "z", "cruise", "arrival", "from_x", "from_y", "from_z", "wait_s")]
+)
+
+
+class Mobility:
+    """`position_m` and `velocity_m_s` have shape (3, ues). `mode` indexes `MODES`."""
+
+    def __init__(self, scenario: Scenario, area: Area, seed: int) -> None:
+        count = scenario.ues.count
+        self.mode = _deal_modes(scenario.ues, seed)
+        self.position_m = np.zeros((3, count))
+        self.velocity_m_s = np.zeros((3, count))
+        self._acceleration = np.array([VEHICLES[mode].acceleration_m_s2 for mode in MODES])[self.mode]
+        self._course = np.zeros(count, _COURSE)
+        self._arrived = np.zeros(count, np.int64)
+        self._routes: list[Iterator[Leg]] = []
+        self._legs: list[Leg] = []
+
+        across = Random(f"railway {scenario.site_seed}").uniform(0.55, 0.8)
+        railway_radius_m = area.inner_m + across * (area.outer_m - area.inner_m)
+        for ue, mode in enumerate(MODES[index] for index in self.mode):
+            traveller = Traveller(scenario.ues.movement(mode), area, railway_radius_m, Random(f"route {seed} {ue}"))
+            self._start(VEHICLES[mode].route(traveller), progress=traveller.rng.random())
+
+    def advance(self, seconds: float) -> None:
+        count = _steer(self.position_m, self.velocity_m_s, self._course, self._acceleration, seconds, self._arrived)
+        for ue in self._arrived[:count].tolist():
+            self._take_next_leg(ue)
+
+    def _start(self, route: Iterator[Leg], progress: float) -> None:
+        """Put a UE part of the way along its first leg, already at speed."""
+        ue = len(self._routes)
+        start = next(route)._replace(pause_s=0)
+        self._routes.append(route)
+        self._legs.append(start)
+        leg = self._take_next_leg(ue)
+        path = np.subtract(leg[:3], start[:3])
+        length_m = math.hypot(*path)
+        speed = _speed_limit(leg.cruise_m_s, leg.arrival_m_s, self._acceleration[ue], (1 - progress) * length_m)
+        self.position_m[:, ue] = progress * path + start[:3]
+        self.velocity_m_s[:, ue] = path * speed / (length_m + 1e-9)
+
+    def _take_next_leg(self, ue: int) -> Leg:
+        last = self._legs[ue]
+        leg = self._legs[ue] = next(self._routes[ue])
+        self._course[ue] = (*leg[:5], *last[:3], last.pause_s)
+        return leg
+
+
+def _deal_modes(ues: Ues, seed: int) -> Int64Array:
+    """Modes in proportion to their shares, shuffled so that a UE's id says nothing about its mode."""
+    shares = np.cumsum([ues.movement(mode).share for mode in ues.modes])
+    slots = (np.arange(ues.count) + 0.5) / max(ues.count, 1) * shares[-1]
+    modes = np.array([MODES.index(mode) for mode in ues.modes])[np.searchsorted(shares, slots)]
+    return np.random.default_rng([seed, 0]).permutation(modes)
+
+
+@kernel
+def _speed_limit(cruise: float, arrival: float, acceleration: float, distance_m: float) -> float:
+    return min(cruise, math.sqrt(arrival**2 + 2 * BRAKING_SHARE * acceleration * distance_m))
+
+
+@kernel
+def _steer(
+    position: Float64Array,
+    velocity: Float64Array,
+    courses: NDArray[Any],
+    acceleration: Float64Array,
+    seconds: float,
+    arrived: Int64Array,
+) -> int:
+    """Move every UE, list those that finished their leg in `arrived`, and return their number."""
+    count = 0
+    for ue in range(len(courses)):
+        course = courses[ue]
+        dx, dy, dz = course.x - position[0, ue], course.y - position[1, ue], course.z - position[2, ue]
+        distance_m = math.sqrt(dx * dx + dy * dy + dz * dz)
+
+        pace = 0.0
+        if course.wait_s > 0:
+            course.wait_s -= seconds
+        else:
+            pace = _speed_limit(course.cruise, course.arrival, acceleration[ue], distance_m) / (distance_m + 1e-9)
+        ax, ay, az = dx * pace - velocity[0, ue], dy * pace - velocity[1, ue], dz * pace - velocity[2, ue]
+        allowed = min(1.0, acceleration[ue] * seconds / math.sqrt(ax * ax + ay * ay + az * az + 1e-18))
+        velocity[0, ue] += ax * allowed
+        velocity[1, ue] += ay * allowed
+        velocity[2, ue] += az * allowed
+        for axis in range(3):
+            position[axis, ue] += velocity[axis, ue] * seconds
+
+        # Passing the end of a leg counts as reaching it, so that a fast UE never circles a waypoint.
+        ahead = (
+            (course.x - position[0, ue]) * (course.x - course.from_x)
+            + (course.y - position[1, ue]) * (course.y - course.from_y)
+            + (course.z - position[2, ue]) * (course.z - course.from_z)
+        )
+        if course.wait_s <= 0 and (ahead <= 0 or distance_m < ARRIVAL_M):
+            arrived[count] = ue
+            count += 1
+    return count

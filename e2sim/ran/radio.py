@@ -1,0 +1,141 @@
+"""Radio sources: where levels come from. The rest of the RAN cannot tell a model from a recording."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+
+import numpy as np
+
+from e2sim.ran.channel import ChannelMap
+from e2sim.ran.compiled import db_to_linear, f32, kernel
+from e2sim.ran.layout import Cells
+from e2sim.ran.mobility import Mobility
+from e2sim.recording import START_MS, Recording
+from e2sim.scenario import Scenario
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+
+FILTER_PERIOD_MS = 200
+"""TS 38.331 clause 5.5.3.2 states the filter's weight for samples this far apart."""
+HOLD_MS = 3000
+LOST_DBM = -156.0
+"""The bottom of the reporting range (TS 38.133)."""
+
+
+class RadioSource(ABC):
+    """Levels hold from one measurement to the next. They never depend on what an app does."""
+
+    cells: Cells
+    mode: Int64Array | None
+    """(ues,) indices into `MODES`, where the source knows them."""
+    scored_from_ms: int
+    end_ms: int
+    noise_mw: float
+    """NaN for a source that cannot tell SINR."""
+
+    rsrp_dbm: Float32Array
+    """(cells, ues) the truth. NaN is unknown."""
+    total_mw: Float64Array
+    """(ues,) the sum over cells."""
+    measured_dbm: Float32Array
+    """(cells, ues) what UEs report of their neighbours. NaN is not heard."""
+    serving_dbm: Float32Array
+    """(cells, ues) what a UE reports of a cell while that cell serves it."""
+
+    @abstractmethod
+    def measure(self, now_ms: int) -> int:
+        """Update the levels, and return the time of the next measurement. The first is at 0."""
+
+
+class ModelRadio(RadioSource):
+    """Moving UEs in a channel map, with measurement error and the layer-3 filter."""
+
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        self.channel = channel_map(scenario)
+        self.mobility = Mobility(scenario, self.channel.deployment.area, seed)
+        self.cells = self.channel.deployment.cells
+        self.mode = self.mobility.mode
+        self.scored_from_ms, self.end_ms = scenario.warmup_ms, scenario.end_ms
+        self.noise_mw = scenario.radio.noise_mw
+
+        ues = scenario.ues.count
+        self.total_mw = np.zeros(ues)
+        self.measured_dbm = self.serving_dbm = np.zeros((len(self.cells.id), ues), f32)
+        self._tick_ms = scenario.tick_ms
+        self._weight = 1 - (1 - 2 ** (-scenario.measurement.filter_k / 4)) ** (scenario.tick_ms / FILTER_PERIOD_MS)
+        # A fresh draw per link would cost more than the channel does. Each cell reads a random stretch of a pool.
+        rng = np.random.default_rng([seed, 1])
+        self._errors_db = rng.standard_normal(2**16 + 8 * ues, f32) * f32(scenario.measurement.error_db)
+        self._random_state = rng.integers(2**63, size=1, dtype=np.uint64)
+
+    def measure(self, now_ms: int) -> int:
+        self.mobility.advance(self._tick_ms / 1000 if now_ms else 0.0)
+        self.rsrp_dbm = self.channel.rsrp_dbm(self.mobility.position_m)
+        weight = self._weight if now_ms else 1.0
+        _sample(self.rsrp_dbm, self._errors_db, self._random_state, weight, self.measured_dbm, self.total_mw)
+        return now_ms + self._tick_ms
+
+
+class RecordedRadio(RadioSource):
+    """Plays a recording back at its own instants, adding nothing.
+
+    A cell that was not measured at an instant is no neighbour then. If it is the serving cell, it keeps its last level
+    for `HOLD_MS` and then reads `LOST_DBM`, so that apps leave it.
+    """
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self.cells = Cells(recording.cell_ids, recording.cell_pcis, gnb=np.ones_like(recording.cell_ids))
+        self.mode = None
+        self.noise_mw = np.nan
+        self.scored_from_ms, self.end_ms = START_MS, recording.end_ms
+        self._level_ms = recording.level_ms + START_MS
+
+        shape = (len(recording.cell_ids), recording.ues)
+        self.total_mw = np.full(recording.ues, np.nan)
+        self.rsrp_dbm = self.measured_dbm = np.full(shape, np.nan, f32)
+        self._last_dbm = np.full(shape, LOST_DBM, f32)
+        self._last_ms = np.zeros(shape, np.int64)
+
+    def measure(self, now_ms: int) -> int:
+        instant_ms = max(now_ms, self.scored_from_ms)
+        first, end = np.searchsorted(self._level_ms, [instant_ms, instant_ms + 1])
+        links = self._recording.level_cell[first:end], self._recording.level_ue[first:end]
+        self.rsrp_dbm[:, links[1]] = np.nan
+        self.rsrp_dbm[links] = self._last_dbm[links] = self._recording.level_rsrp_dbm[first:end]
+        self._last_ms[links] = instant_ms
+        self.serving_dbm = np.where(instant_ms - self._last_ms <= HOLD_MS, self._last_dbm, f32(LOST_DBM))
+        if now_ms < instant_ms:
+            return instant_ms
+        return int(self._level_ms[end]) if end < len(self._level_ms) else self.end_ms
+
+
+def channel_map(scenario: Scenario) -> ChannelMap:
+    """The scenario's map, which is kept for the next run at the same site."""
+    keys = ("site_seed", "layout", "antenna", "radio", "channel")
+    area = Scenario().ues.model_copy(update={"margin_m": scenario.ues.margin_m})
+    return _built(Scenario(ues=area, **{key: getattr(scenario, key) for key in keys}))
+
+
+_built = lru_cache(maxsize=1)(ChannelMap)
+
+
+@kernel
+def _sample(
+    rsrp_dbm: Float32Array,
+    errors_db: Float32Array,
+    random_state: np.typing.NDArray[np.uint64],
+    weight: float,
+    filtered_dbm: Float32Array,
+    total_mw: Float64Array,
+) -> None:
+    cells, ues = rsrp_dbm.shape
+    new = f32(weight)
+    total_mw[:] = 0
+    for cell in range(cells):
+        # Knuth's MMIX generator, whose high bits are the good ones.
+        random_state[0] = random_state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        start = (random_state[0] >> np.uint64(33)) % np.uint64(len(errors_db) - ues)
+        error_db = errors_db[start:]
+        for ue in range(ues):
+            filtered_dbm[cell, ue] += new * (rsrp_dbm[cell, ue] + error_db[ue] - filtered_dbm[cell, ue])
+        for ue in range(ues):
+            total_mw[ue] += db_to_linear(rsrp_dbm[cell, ue])

@@ -1,0 +1,67 @@
+"""What a subscription makes a node report: RC measurements and mobility events."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from e2sim.ran.network import Network
+from ric_schemas.columns import Int64Array
+from ric_schemas.e2ap import IndicationMessage
+from ric_schemas.identifiers import NO_CELL
+from ric_schemas.rc import EventMessage, MeasurementMessage
+
+
+class Period:
+    """Ends at every multiple of its length, rounded up to a tick. Without a length, at every tick."""
+
+    def __init__(self, length_ms: int | None, now_ms: int) -> None:
+        self._length_ms = length_ms or 1
+        self._count = now_ms // self._length_ms
+
+    def ended(self, now_ms: int) -> bool:
+        before, self._count = self._count, now_ms // self._length_ms
+        return self._count > before
+
+
+class Reporter(ABC):
+    def __init__(self, network: Network, gnb: int, period_ms: int | None) -> None:
+        self._network = network
+        self._gnb = gnb
+        self._period = Period(period_ms, network.now_ms)
+
+    @abstractmethod
+    def report(self) -> IndicationMessage | None:
+        """Called at every tick."""
+
+
+class MeasurementReporter(Reporter):
+    def __init__(self, network: Network, gnb: int, period_ms: int | None, neighbours: int) -> None:
+        super().__init__(network, gnb, period_ms)
+        self._neighbours = neighbours
+
+    def report(self) -> MeasurementMessage | None:
+        network = self._network
+        if not self._period.ended(network.now_ms) or network.ended:
+            return None
+        ue_id = network.ues_of(self._gnb, connected=True)
+        return MeasurementMessage(ue_id=ue_id, **network.measure(ue_id, self._neighbours)._asdict())
+
+
+class EventReporter(Reporter):
+    def __init__(self, network: Network, gnb: int, period_ms: int | None) -> None:
+        super().__init__(network, gnb, period_ms)
+        self._unreported: list[Int64Array] = []
+
+    def report(self) -> EventMessage | None:
+        network = self._network
+        self._unreported += network.events
+        if not (self._period.ended(network.now_ms) and self._unreported):
+            return None
+        events, self._unreported = np.hstack(self._unreported), []
+        event_ms, ue_id, event, source, target = events[:, network.cells.gnb[events[3]] == self._gnb]
+        if not len(ue_id):
+            return None
+        target_cell = np.where(target < 0, NO_CELL, network.cells.id[target])
+        return EventMessage(
+            event_ms=event_ms, ue_id=ue_id, event=event, source_cell=network.cells.id[source], target_cell=target_cell
+        )

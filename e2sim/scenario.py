@@ -1,0 +1,204 @@
+"""What a scenario says: the network, its UEs and the length of a run. docs/scenarios.md lists the keys."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, Field, model_validator
+
+from ric_schemas.identifiers import CellId, Plmn
+from ric_schemas.model import Model
+
+Mode = Literal["pedestrian", "cyclist", "car", "bus", "train", "drone", "uav"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+ChannelModel = Literal["UMa", "UMi", "RMa"]
+
+GROUND_HEIGHT_M = 1.5
+MAX_HEIGHT_M = 300.0
+MAX_SITES = 400
+MAX_LINKS = 30_000_000
+
+# TS 38.101-1 table 5.3.2-1, as bandwidth in MHz: (PRBs, subcarrier spacing in kHz).
+CARRIERS = {
+    5: (25, 15),
+    10: (52, 15),
+    15: (79, 15),
+    20: (106, 15),
+    25: (133, 15),
+    30: (160, 15),
+    40: (216, 15),
+    50: (270, 15),
+    60: (162, 30),
+    80: (217, 30),
+    100: (273, 30),
+}
+
+
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("give the lower value first")
+    return span
+
+
+Speed = Annotated[float, Field(ge=0, le=150)]
+Height = Annotated[float, Field(ge=GROUND_HEIGHT_M, le=MAX_HEIGHT_M)]
+Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+DelayMs = Annotated[int, Field(ge=0, le=60_000)]
+
+
+class ListedCell(Model):
+    id: CellId
+    x_m: Coordinate
+    y_m: Coordinate
+    azimuth_deg: float = 0.0
+    """Boresight, anticlockwise from the x axis."""
+    gnb: int = Field(default=1, ge=0, lt=2**22)
+    tx_power_dbm: float | None = Field(default=None, ge=-30, le=80)
+
+
+class Layout(Model):
+    kind: Literal["ring", "hex", "listed"] = "hex"
+    sites: int = Field(default=19, ge=1, le=MAX_SITES)
+    sectors: int = Field(default=3, ge=1, le=6)
+    radius_m: float = Field(default=1000, ge=10, le=50_000)
+    spacing_m: float = Field(default=500, ge=20, le=10_000)
+    gnbs: int = Field(default=1, ge=1, le=MAX_SITES)
+    plmn: Plmn = "00101"
+    cells: tuple[ListedCell, ...] = Field(default=(), max_length=6 * MAX_SITES)
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.cells) or self.sites * self.sectors
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.cells) != (self.kind == "listed"):
+            raise ValueError('cells and kind = "listed" go together')
+        if len({cell.id for cell in self.cells}) < len(self.cells):
+            raise ValueError("two cells have the same id")
+        if len({(cell.x_m, cell.y_m) for cell in self.cells}) > MAX_SITES:
+            raise ValueError(f"the cells stand on more than {MAX_SITES} sites")
+        return self
+
+
+class Antenna(Model):
+    pattern: Literal["omni", "sector"] = "sector"
+    height_m: float = Field(default=25, ge=3, le=150)
+    elements: int = Field(default=8, ge=1, le=32)
+    downtilt_deg: float = Field(default=12, ge=-90, le=90)
+
+
+class Radio(Model):
+    carrier_ghz: float = Field(default=2.1, ge=0.5, le=100)
+    bandwidth_mhz: int = 20
+    tx_power_dbm: float = Field(default=46, ge=-30, le=80)
+    noise_figure_db: float = Field(default=9, ge=0, le=30)
+    interfering_load: float = Field(default=0.5, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _known_bandwidth(self) -> Self:
+        if self.bandwidth_mhz not in CARRIERS:
+            raise ValueError(f"bandwidth_mhz must be one of {', '.join(map(str, CARRIERS))}")
+        return self
+
+    @property
+    def prbs(self) -> int:
+        return CARRIERS[self.bandwidth_mhz][0]
+
+    @property
+    def subcarrier_hz(self) -> float:
+        return CARRIERS[self.bandwidth_mhz][1] * 1e3
+
+    @property
+    def noise_mw(self) -> float:
+        """Per resource element, like RSRP."""
+        return float(10 ** ((-174 + self.noise_figure_db) / 10) * self.subcarrier_hz)
+
+
+class Channel(Model):
+    model: ChannelModel = "UMa"
+    ground_los: Literal["soft", "never", "always"] = "soft"
+    shadowing_db: float | None = Field(default=None, ge=0, le=30)
+    aerial_shadowing_db: float | None = Field(default=None, ge=0, le=30)
+    decorrelation_m: float | None = Field(default=None, ge=1, le=10_000)
+    site_correlation: float = Field(default=0, ge=0, le=1)
+
+
+class Measurement(Model):
+    error_db: float = Field(default=1.5, ge=0, le=20)
+    filter_k: int = Field(default=4, ge=0, le=19)
+
+
+class Handover(Model):
+    preparation_ms: DelayMs = 50
+    interruption_ms: DelayMs = 40
+    qout_db: float = Field(default=-8, ge=-100, le=50)
+    qin_db: float = Field(default=-6, ge=-100, le=50)
+    t310_ms: DelayMs = 1000
+    reestablishment_ms: DelayMs = 250
+    max_ues_per_cell: int | None = Field(default=None, ge=1, le=1_000_000)
+
+    @model_validator(mode="after")
+    def _qin_above_qout(self) -> Self:
+        if self.qin_db < self.qout_db:
+            raise ValueError("qin_db must not be below qout_db")
+        return self
+
+
+class Movement(Model):
+    share: float = Field(default=1, gt=0, le=1e6)
+    speed_m_s: Annotated[tuple[Speed, Speed], AfterValidator(_ordered)]
+    height_m: Annotated[tuple[Height, Height], AfterValidator(_ordered)] = (GROUND_HEIGHT_M, GROUND_HEIGHT_M)
+
+
+class Ues(Model):
+    count: int = Field(default=100, ge=0, le=100_000)
+    margin_m: float = Field(default=150, ge=20, le=20_000)
+    """How far UEs go beyond the outermost site, and inside a ring."""
+    modes: tuple[Mode, ...] = Field(default=MODES, min_length=1)
+    pedestrian: Movement = Movement(speed_m_s=(0.8, 2))
+    cyclist: Movement = Movement(speed_m_s=(3, 7))
+    car: Movement = Movement(speed_m_s=(8, 20))
+    bus: Movement = Movement(speed_m_s=(6, 14))
+    train: Movement = Movement(speed_m_s=(20, 35))
+    drone: Movement = Movement(speed_m_s=(2, 15), height_m=(30, 60))
+    uav: Movement = Movement(speed_m_s=(15, 30), height_m=(60, 150))
+
+    def movement(self, mode: Mode) -> Movement:
+        movement: Movement = getattr(self, mode)
+        return movement
+
+
+class Scenario(Model):
+    version: Literal[1] = 1
+    name: str = "custom"
+    description: str = ""
+    duration_s: float = Field(default=60, ge=0.001, le=1e7)
+    warmup_s: float = Field(default=5, ge=0, le=1e5)
+    tick_ms: int = Field(default=100, ge=1, le=1000)
+    control_delay_ms: int = Field(default=10, ge=0, le=1000)
+    site_seed: int = Field(default=0, ge=0, lt=2**63)
+    layout: Layout = Layout()
+    antenna: Antenna = Antenna()
+    radio: Radio = Radio()
+    channel: Channel = Channel()
+    measurement: Measurement = Measurement()
+    handover: Handover = Handover()
+    ues: Ues = Ues()
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.ues.count * self.layout.cell_count > MAX_LINKS:
+            raise ValueError(f"UEs times cells must be at most {MAX_LINKS:,}")
+        return self
+
+    @property
+    def warmup_ms(self) -> int:
+        return round(self.warmup_s * 1000)
+
+    @property
+    def end_ms(self) -> int:
+        return self.warmup_ms + round(self.duration_s * 1000)
+
+    @property
+    def max_ues_per_cell(self) -> int:
+        four_times_the_mean = -(-4 * self.ues.count // self.layout.cell_count)
+        return self.handover.max_ues_per_cell or max(four_times_the_mean, 16)

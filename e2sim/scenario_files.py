@@ -1,0 +1,63 @@
+"""Reads scenarios: built-in names, TOML files, and single values set on top of either."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from e2sim.scenario import Scenario
+from ric_schemas.errors import InputError, unknown
+
+DEFAULT_SCENARIO = "urban-ring"
+MAX_FILE_BYTES = 16 * 2**20
+BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
+
+
+def load_scenario(
+    source: str | Path | Scenario = DEFAULT_SCENARIO, settings: Mapping[str, object] | None = None
+) -> Scenario:
+    """The scenario that `source` names, with `settings` (dotted keys such as `ues.count`) applied."""
+    scenario = source if isinstance(source, Scenario) else _read(_locate(source))
+    if not settings:
+        return scenario
+    changes = [_nested(key, value) for key, value in settings.items()]
+    return Scenario.from_user(reduce(_merged, changes, scenario.model_dump()), "--set", "scenario key")
+
+
+def _locate(source: str | Path) -> Path:
+    path = BUILT_IN.get(str(source), Path(source))
+    if path.is_file():
+        return path
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"{source}: no such scenario file")
+    raise InputError(unknown("scenario", str(source), BUILT_IN))
+
+
+def _read(path: Path) -> Scenario:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"larger than {MAX_FILE_BYTES >> 20} MB")
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+    base_name = values.pop("base", None)
+    if base_name is not None and str(base_name) not in BUILT_IN:
+        raise InputError(f"{path}: base: {unknown('scenario', str(base_name), BUILT_IN)}")
+    base = Scenario() if base_name is None else _read(BUILT_IN[base_name])
+    values = {"name": path.stem, "description": ""} | values
+    return Scenario.from_user(_merged(base.model_dump(), values), str(path), "scenario key")
+
+
+def _nested(dotted_key: str, value: object) -> dict[str, Any]:
+    first, dot, rest = dotted_key.partition(".")
+    return {first: _nested(rest, value) if dot else value}
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged

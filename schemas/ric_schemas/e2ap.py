@@ -4,8 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from ric_schemas import rc
 from ric_schemas.identifiers import Cause, CellId, PeriodMs, Plmn, RanFunctionId
 from ric_schemas.kpm import KpmDefinition, KpmMessage
+from ric_schemas.message_types import RIC_CONTROL_ACK, RIC_CONTROL_FAILURE
 from ric_schemas.model import Model
 from ric_schemas.rc import (
     EventDefinition,
@@ -32,6 +34,18 @@ class RanFunction(Model):
     oid: str
     revision: int = Field(default=1, ge=0, le=4095)
     styles: tuple[Style, ...]
+
+
+RC_FUNCTION = RanFunction(
+    id=3,
+    short_name=rc.SHORT_NAME,
+    oid=rc.OID,
+    styles=(
+        Style(service="report", style=rc.CALL_PROCESS_OUTCOME_STYLE, name="Call process outcome"),
+        Style(service="report", style=rc.UE_INFORMATION_STYLE, name="UE information"),
+        Style(service="control", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
+    ),
+)
 
 
 class Cell(Model):
@@ -109,3 +123,15 @@ class ControlFailure(Failure):
     """No row was admitted. Rows that are not listed failed for the message's own cause."""
 
     refusals: tuple[Refusal, ...] = ()
+
+
+ALL_ADMITTED = ControlAcknowledge()
+
+
+def control_outcome(rows: int, refusals: tuple[Refusal, ...]) -> tuple[int, ControlAcknowledge | ControlFailure]:
+    """The message type and payload that answer a control of so many rows."""
+    if not refusals:
+        return RIC_CONTROL_ACK, ALL_ADMITTED
+    if len(refusals) < rows:
+        return RIC_CONTROL_ACK, ControlAcknowledge(refusals=refusals)
+    return RIC_CONTROL_FAILURE, ControlFailure(cause=refusals[0].cause, detail=refusals[0].detail, refusals=refusals)

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection
+from itertools import islice
 
 _LISTED = 12
 
@@ -14,23 +15,22 @@ class InputError(RiclabError, ValueError):
     """A file, name or value from the user cannot be used. The text is one line."""
 
 
-class ProtocolError(RiclabError, ValueError):
-    """Bytes from another process are not a valid message."""
-
-
 class RunError(RiclabError):
     """A run failed, and so has no KPIs."""
 
 
+class AppError(RunError):
+    """An app raised or hung. The text ends with the app's own traceback."""
+
+
 def unknown(kind: str, name: object, known: Collection[object]) -> str:
     """Say that `name` is not a known `kind`, with the nearest match and what is known."""
-    names = [str(item) for item in known]
-    listed = ", ".join(names[:_LISTED]) or "none"
-    if len(names) > _LISTED:
-        listed += f" and {len(names) - _LISTED} more"
+    listed = ", ".join(map(str, islice(known, _LISTED))) or "none"
+    if len(known) > _LISTED:
+        listed += f" and {len(known) - _LISTED} more"
     if not isinstance(name, str):
         return f"unknown {kind} {name} (known: {listed})"
-    by_case = {known_name.lower(): known_name for known_name in names}
+    by_case = {str(item).lower(): str(item) for item in known}
     close = difflib.get_close_matches(name[:200].lower(), by_case, n=1, cutoff=0.5)
     hint = f"; did you mean {by_case[close[0]]!r}?" if close else ""
     return f"unknown {kind} {name[:200]!r}{hint} (known: {listed})"

@@ -12,6 +12,13 @@ SHORT_NAME = "ORAN-E2SM-KPM"
 OID = "1.3.6.1.4.1.53148.1.3.2.2"
 
 Style = Literal[1, 2, 3, 4, 5]
+STYLE_NAMES: dict[Style, str] = {
+    1: "Cells",
+    2: "One UE",
+    3: "UEs matching a condition per measurement",
+    4: "UEs matching a shared condition",
+    5: "Listed UEs",
+}
 
 
 class Condition(Model):

@@ -1,5 +1,6 @@
 """A message, and the frame that carries messages between processes."""
 
+import builtins
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -9,14 +10,34 @@ import numpy as np
 from pydantic import ValidationError
 
 from ric_schemas import columns
-from ric_schemas.errors import ProtocolError
+from ric_schemas.e2ap import Failure
+from ric_schemas.errors import RiclabError
+from ric_schemas.identifiers import Cause
+from ric_schemas.message_types import ANSWERS, RIC_ERROR_INDICATION
 from ric_schemas.model import Model, explain
 
 WIRE_VERSION = 1
 MAX_FRAME_BYTES = 64 * 2**20
+MAX_PAYLOAD_BYTES = MAX_FRAME_BYTES - 1024
 NO_SUBSCRIPTION = -1
 
 P = TypeVar("P", bound=Model)
+
+
+class Refused(RiclabError):
+    """Raised while handling a message, to have its sender told why it cannot be done."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(f"{detail} [{cause}]")
+        self.cause = cause
+        self.detail = detail
+
+
+class ProtocolError(Refused):
+    """Bytes from another process are not a valid message."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(Cause.TRANSFER_SYNTAX_ERROR, detail)
 
 
 @dataclass(slots=True)
@@ -36,7 +57,7 @@ class Message:
     app: str = ""
     """On a message between apps: the sender when it arrives, and the addressee of a reply when it leaves."""
 
-    def read(self, model: type[P]) -> P:
+    def read(self, model: builtins.type[P]) -> P:
         """The payload as `model`, validated."""
         if isinstance(self.payload, model):
             return self.payload
@@ -52,6 +73,11 @@ class Message:
         return Message(
             message_type, payload, self.node, self.subscription_id, self.transaction_id, self.time_ms, self.app
         )
+
+    def refuse(self, cause: Cause, detail: str) -> "Message":
+        """The procedure's failure message, or an Error Indication if it has none."""
+        failure_type = ANSWERS[self.type][1] if self.type in ANSWERS else RIC_ERROR_INDICATION
+        return self.reply(failure_type, Failure(cause=cause, detail=detail))
 
 
 def encode_payload(payload: Model) -> bytes:

@@ -1,0 +1,76 @@
+"""The registered apps, and the routes by which messages travel between them."""
+
+from dataclasses import dataclass, replace
+
+from ric.transport.endpoint import Peer
+from ric_schemas.errors import unknown
+from ric_schemas.identifiers import Cause
+from ric_schemas.message import NO_SUBSCRIPTION, Message, Refused
+from ric_schemas.session import Registration
+
+MAX_UNREAD_FROM_APPS = 20_000
+
+
+@dataclass(eq=False)
+class App:
+    peer: Peer
+    registration: Registration
+    open_controls: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.registration.name
+
+
+class AppRegistry:
+    def __init__(self) -> None:
+        self.by_peer: dict[Peer, App] = {}
+        self._by_name: dict[str, App] = {}
+        self._routes: dict[tuple[int, int], list[App]] = {}
+
+    def register(self, peer: Peer, registration: Registration) -> App:
+        """Add the peer's app, or replace its routes."""
+        namesake = self._by_name.get(registration.name)
+        if namesake and namesake.peer is not peer:
+            raise Refused(Cause.WRONG_STATE, f"an app named {registration.name!r} is already registered")
+        app = self.by_peer.setdefault(peer, App(peer, registration))
+        app.registration = registration
+        self._index()
+        return app
+
+    def remove(self, peer: Peer) -> App | None:
+        app = self.by_peer.pop(peer, None)
+        self._index()
+        return app
+
+    def broadcast(self, message: Message) -> None:
+        for app in self.by_peer.values():
+            app.peer.send(message)
+
+    def route(self, sender: App, message: Message) -> None:
+        """To the app that a reply names. Otherwise a copy to every other app that asked for this kind of message."""
+        if message.app:
+            if message.app not in self._by_name:
+                raise Refused(Cause.TRANSPORT_UNAVAILABLE, unknown("app", message.app, self._by_name))
+            receivers = [self._by_name[message.app]]
+        else:
+            keys = (message.type, message.subscription_id), (message.type, NO_SUBSCRIPTION)
+            routed = dict.fromkeys(app for key in keys for app in self._routes.get(key, ()))
+            receivers = [app for app in routed if app is not sender]
+        if not receivers:
+            raise Refused(Cause.TRANSPORT_UNAVAILABLE, f"no other app receives message type {message.type}")
+
+        delivered = replace(message, app=sender.name)
+        full = [app for app in receivers if len(app.peer.outbox) >= MAX_UNREAD_FROM_APPS]
+        for app in receivers:
+            if app not in full:
+                app.peer.send(delivered)
+        if full:
+            raise Refused(Cause.OVERLOAD, f"app {full[0].name} is too far behind to take message type {message.type}")
+
+    def _index(self) -> None:
+        self._by_name = {app.name: app for app in self.by_peer.values()}
+        self._routes = {}
+        for app in self.by_peer.values():
+            for route in app.registration.routes:
+                self._routes.setdefault(route, []).append(app)

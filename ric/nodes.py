@@ -1,0 +1,57 @@
+"""The E2 nodes that have completed Setup."""
+
+from dataclasses import dataclass
+
+from ric.requests import Requests
+from ric.transport.clock import Clock
+from ric.transport.endpoint import Peer
+from ric_schemas.e2ap import SetupRequest
+from ric_schemas.errors import unknown
+from ric_schemas.identifiers import Cause
+from ric_schemas.message import Refused
+
+NODE_TIMEOUT_MS = 2000
+MAX_NODES = 4096
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    peer: Peer
+    setup: SetupRequest
+    requests: Requests
+
+    def require_function(self, ran_function_id: int) -> None:
+        functions = self.setup.ran_functions
+        if all(function.id != ran_function_id for function in functions):
+            known = [f"{function.id} {function.short_name}" for function in functions]
+            raise Refused(
+                Cause.RAN_FUNCTION_ID_INVALID, f"{self.name}: {unknown('RAN function', ran_function_id, known)}"
+            )
+
+
+class NodeRegistry:
+    """One connection may carry several nodes."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.by_name: dict[str, Node] = {}
+        self._clock = clock
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self.by_name:
+            raise Refused(Cause.NODE_UNKNOWN, unknown("node", name, self.by_name))
+        return self.by_name[name]
+
+    def add(self, name: str, peer: Peer, setup: SetupRequest) -> Node:
+        if not 0 < len(name) <= 200:
+            raise Refused(Cause.SEMANTIC_ERROR, "a node's name, in the header, has 1 to 200 characters")
+        if name in self.by_name:
+            raise Refused(Cause.WRONG_STATE, f"a node named {name!r} is already connected")
+        if len(self.by_name) >= MAX_NODES:
+            raise Refused(Cause.RIC_RESOURCE_LIMIT, f"the RIC takes at most {MAX_NODES} nodes")
+        requests = Requests(self._clock, peer.send, NODE_TIMEOUT_MS, f"node {name}")
+        node = self.by_name[name] = Node(name, peer, setup, requests)
+        return node
+
+    def on(self, peer: Peer) -> list[Node]:
+        return [node for node in self.by_name.values() if node.peer is peer]

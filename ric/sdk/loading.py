@@ -1,0 +1,154 @@
+"""Finds an app by file or by entry point, and settles its name and controls."""
+
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+
+from ric.sdk.descriptor import FILE_NAME, Descriptor
+from ric.sdk.xapp import XApp
+from ric_schemas.errors import AppError, InputError, unknown
+from ric_schemas.model import Model
+
+ENTRY_POINT_GROUP = "riclab.apps"
+_OWN_PACKAGES = {"ric", "ric_schemas", "ric_apps", "riclab", "e2sim", "a1"}
+_sibling_modules: set[str] = set()
+
+
+@dataclass(frozen=True)
+class AppSpec:
+    """An app as a user names it: an installed name, `FILE.py`, `FILE.py::Class` or a class."""
+
+    source: str | type[XApp]
+    controls: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ConfiguredApp:
+    cls: type[XApp]
+    name: str
+    version: str
+    priority: int
+    controls: Model
+    receives: tuple[int, ...]
+
+
+@cache
+def installed_apps() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def configure(spec: AppSpec) -> ConfiguredApp:
+    """Controls given in `spec` win over the descriptor's, and those over the class's defaults."""
+    if isinstance(spec.source, str):
+        cls, name, file = _find(spec.source)
+    else:
+        cls, name = spec.source, spec.source.__name__
+        file = _file_of(cls)
+    descriptor = (file and _descriptor_of(file)) or Descriptor()
+    name = descriptor.name or name
+    if not (isinstance(cls.Controls, type) and issubclass(cls.Controls, XApp.Controls)):
+        raise InputError(f"app {name}: its Controls class must extend XApp.Controls")
+    given_in = f"app {name} or its {FILE_NAME}" if descriptor.controls else f"app {name}"
+    return ConfiguredApp(
+        cls=cls,
+        name=name,
+        version=descriptor.version or cls.version,
+        priority=cls.priority if descriptor.priority is None else descriptor.priority,
+        controls=cls.Controls.from_user({**descriptor.controls, **spec.controls}, given_in, "control"),
+        receives=descriptor.receives,
+    )
+
+
+def _find(source: str) -> tuple[type[XApp], str, Path | None]:
+    if source in installed_apps():
+        cls = installed_apps()[source].load()
+        if not (isinstance(cls, type) and issubclass(cls, XApp)):
+            raise InputError(f"the entry point of app {source} does not name an XApp class")
+        return cls, source, _file_of(cls)
+
+    file, _, class_name = source.partition("::")
+    path = Path(file)
+    if path.is_dir() and (path / FILE_NAME).is_file():
+        path /= f"{path.resolve().name.replace('-', '_')}.py"
+    if path.suffix != ".py":
+        raise InputError(unknown("app", source, [*installed_apps(), *_app_files(Path())]))
+    if not path.is_file():
+        raise InputError(f"{path.parent}: {unknown('app file', path.name, _app_files(path.parent))}")
+    return _choose_class(_execute(path), class_name, path), class_name or path.stem, path
+
+
+def _app_files(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*.py"))
+
+
+def _file_of(cls: type[XApp]) -> Path | None:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return Path(file) if file else None
+
+
+def _descriptor_of(file: Path) -> Descriptor | None:
+    """The descriptor beside a file, unless it is named for another file there."""
+    path = file.with_name(FILE_NAME)
+    if not path.is_file():
+        return None
+    descriptor = Descriptor.read(path)
+    named_file = f"{descriptor.name}.py".replace("-", "_")
+    others = {name.replace("-", "_") for name in _app_files(file.parent) if name != file.name}
+    return None if named_file in others else descriptor
+
+
+def _execute(path: Path) -> ModuleType:
+    """Run the file, and the modules beside it, afresh: no run may inherit state from the one before."""
+    folder = path.resolve().parent
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    while _sibling_modules:
+        sys.modules.pop(_sibling_modules.pop(), None)
+
+    module = ModuleType(f"riclab_app_{path.stem}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+    before = set(sys.modules)
+    try:
+        code = compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    try:
+        exec(code, vars(module))
+    except (Exception, SystemExit) as error:
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        raise AppError(f"{path} raised while it was loaded:\n{text}") from None
+    finally:
+        _sibling_modules.update(name for name in set(sys.modules) - before if _lives_in(name, folder))
+    return module
+
+
+def _lives_in(module_name: str, folder: Path) -> bool:
+    package = module_name.partition(".")[0]
+    file = Path(getattr(sys.modules[module_name], "__file__", None) or "/")
+    return package not in _OWN_PACKAGES and (file == folder / f"{package}.py" or file.is_relative_to(folder / package))
+
+
+def _choose_class(module: ModuleType, wanted: str, path: Path) -> type[XApp]:
+    classes = {
+        value.__name__: value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, XApp) and value.__module__ == module.__name__
+    }
+    if wanted:
+        if wanted not in classes:
+            raise InputError(f"{path}: {unknown('app class', wanted, classes)}")
+        return classes[wanted]
+    leaves = [cls for cls in classes.values() if not cls.__subclasses__()]
+    if not leaves:
+        raise InputError(f"{path} defines no class that extends XApp")
+    if len(leaves) > 1:
+        names = ", ".join(cls.__name__ for cls in leaves)
+        raise InputError(f"{path} defines several apps ({names}); choose one as {path}::{leaves[0].__name__}")
+    return leaves[0]

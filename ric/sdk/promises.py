@@ -1,0 +1,37 @@
+"""The result of something that the SDK has already started."""
+
+from collections.abc import Generator
+from typing import Any, Generic, TypeVar
+
+from ric.transport.settling import RunFuture
+
+T = TypeVar("T")
+
+
+class Promise(Generic[T]):
+    """Await it for the result, any number of times, or ignore it. Waiting lets simulated time move on."""
+
+    __slots__ = ("_result", "_waiters", "done")
+
+    def __init__(self) -> None:
+        self.done = False
+        self._waiters: list[RunFuture[None]] = []
+
+    @property
+    def awaited(self) -> bool:
+        return bool(self._waiters)
+
+    def resolve(self, result: T | Exception) -> None:
+        self.done, self._result = True, result
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    def __await__(self) -> Generator[Any, None, T]:
+        if not self.done:
+            waiter: RunFuture[None] = RunFuture()
+            self._waiters.append(waiter)
+            yield from waiter
+        if isinstance(self._result, Exception):
+            raise self._result
+        return self._result

@@ -1,0 +1,217 @@
+"""Test an app without a simulator: feed it reports, and see its controls. It runs on the real RIC and SDK."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ric.core import Ric
+from ric.sdk.host import XAppHost
+from ric.sdk.loading import AppSpec, configure
+from ric.sdk.session import Session
+from ric.sdk.xapp import XApp
+from ric.transport.endpoint import Endpoint
+from ric.transport.lockstep import Conductor, LocalLink
+from ric.transport.watchdog import lockstep_loop, run_watched
+from ric_schemas import e2ap, kpm, rc
+from ric_schemas import message_types as mt
+from ric_schemas.identifiers import NO_CELL, Cause
+from ric_schemas.message import NO_SUBSCRIPTION, Message
+from ric_schemas.session import Welcome
+
+NODE = "gnb_001_001_00000001"
+_KPM = e2ap.RanFunction(
+    id=2,
+    short_name=kpm.SHORT_NAME,
+    oid=kpm.OID,
+    styles=tuple(e2ap.Style(service="report", style=style, name=name) for style, name in kpm.STYLE_NAMES.items()),
+)
+
+
+@dataclass(frozen=True)
+class Ue:
+    """One row of a measurement report. `rsrp_dbm` maps cells to levels, the serving cell among them."""
+
+    ue_id: int
+    serving: int
+    rsrp_dbm: Mapping[int, float]
+    sinr_db: float = np.nan
+
+
+class Handover(NamedTuple):
+    ue_id: int
+    target_cell: int
+
+
+class Harness:
+    """One app, and one node with `cells` that admits every handover, unless its UE is in `refuse`.
+
+    `app` is a class, a file or an installed name; other keywords are its controls. What the app raises comes out as
+    AppError. Methods that let the app act return the handovers that it asked for meanwhile.
+    """
+
+    def __init__(
+        self, app: type[XApp] | str | Path, /, cells: Iterable[int] = range(16), seed: int = 0, **controls: object
+    ) -> None:
+        host = XAppHost(configure(AppSpec(str(app) if isinstance(app, Path) else app, controls)), seed)
+        self.app: Any = host.app
+        self._node, self._other_app = _ScriptedNode(cells), _OtherApp()
+        self.handovers = self._node.handovers
+        """All that the app has asked for, as (UE, target cell)."""
+        self.refuse = self._node.refuse
+        """UEs whose handovers fail, with the cause."""
+        self.messages = self._other_app.received
+        """What the app has sent to other apps."""
+
+        self._exit = ExitStack()
+        self._loop = self._exit.enter_context(lockstep_loop())
+        self._links = [LocalLink(endpoint, self._loop) for endpoint in (self._node, self._other_app, host)]
+        self._ric = Ric(Welcome(lockstep=True))
+        self._conductor = Conductor(self._ric, self._links)
+        self._host = host
+        try:
+            self.advance(0)
+        except BaseException:
+            self._exit.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._exit:
+            if not (self._host.error or self._loop.is_closed()):
+                run_watched(self._loop, self._conductor.stop(), self._links)
+
+    def advance(self, milliseconds: int) -> list[Handover]:
+        """Let time pass, so that the app's timers fire."""
+        before = len(self.handovers)
+        run_watched(self._loop, self._conductor.run_until(self._ric.clock.now_ms + milliseconds), self._links)
+        return self.handovers[before:]
+
+    def measure(self, *ues: Ue, after_ms: int = 100) -> list[Handover]:
+        """Send a measurement report, `after_ms` after whatever came before."""
+        return self._report(after_ms, rc.MeasurementDefinition, lambda wanted: _measurements(ues, wanted.neighbours))
+
+    def cell_kpm(self, values: Mapping[int, Mapping[str, float]], after_ms: int = 0) -> list[Handover]:
+        """Send a KPM report on cells, given as `{cell: {measurement: value}}`."""
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: wanted.style == 1 and _kpm(values, wanted))
+
+    def ue_kpm(self, values: Mapping[int, Mapping[str, float]], cell: int = 0, after_ms: int = 0) -> list[Handover]:
+        """Send a KPM report on UEs of one cell, given as `{ue: {measurement: value}}`."""
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: wanted.style > 1 and _kpm(values, wanted, cell))
+
+    def event(
+        self, ue_id: int, event: rc.MobilityEvent, source_cell: int, target_cell: int = NO_CELL
+    ) -> list[Handover]:
+        columns = np.array([[self._ric.clock.now_ms], [ue_id], [event], [source_cell], [target_cell]], np.int64)
+        content = rc.EventMessage(**dict(zip(list(rc.EventMessage.model_fields)[1:], columns, strict=True)))
+        return self._report(0, rc.EventDefinition, lambda wanted: content)
+
+    def listen(self, *message_types: int) -> None:
+        """Have what the app sends with these types collected in `messages`. Replies are collected anyway."""
+        for message_type in message_types:
+            self._other_app.add_route(message_type)
+        self._let_act(self._other_app, 0)
+
+    def send(self, message_type: int, payload: bytes = b"", sub_id: int = NO_SUBSCRIPTION) -> list[Handover]:
+        """Send the app a message, as another app would."""
+        self._other_app.send(Message(message_type, payload, subscription_id=sub_id))
+        return self._let_act(self._other_app, 0)
+
+    def _report(self, after_ms: int, kind: type[e2ap.ActionDefinition], content: Any) -> list[Handover]:
+        self._node.clock.call_at(self._ric.clock.now_ms + after_ms, lambda: self._node.report(kind, content))
+        return self._let_act(self._node, after_ms)
+
+    def _let_act(self, endpoint: Endpoint, after_ms: int) -> list[Handover]:
+        next(link for link in self._links if link.endpoint is endpoint).due_ms = self._ric.clock.now_ms
+        return self.advance(after_ms)
+
+
+class _OtherApp(Session):
+    def __init__(self) -> None:
+        super().__init__("harness")
+        self.received: list[Message] = []
+
+    def joined(self) -> None:
+        pass
+
+    def receive(self, message: Message) -> None:
+        self.received.append(message) if message.app else super().receive(message)
+
+
+class _ScriptedNode(Endpoint):
+    def __init__(self, cells: Iterable[int]) -> None:
+        super().__init__(NODE)
+        self.handovers: list[Handover] = []
+        self.refuse: dict[int, Cause] = {}
+        self._cells = tuple(e2ap.Cell(id=cell, pci=cell % 1008, max_ues=16) for cell in cells)
+        self._actions: dict[int, e2ap.Action] = {}
+
+    def report(self, kind: type[e2ap.ActionDefinition], content: Any) -> None:
+        for subscription_id, action in self._actions.items():
+            if isinstance(action.definition, kind) and (message := content(action.definition)):
+                indication = e2ap.Indication(action_id=action.id, sequence_number=0, message=message)
+                self.send(Message(mt.RIC_INDICATION, indication, NODE, subscription_id))
+
+    def receive(self, message: Message) -> None:
+        match message.type:
+            case mt.RICLAB_WELCOME:
+                functions = _KPM, e2ap.RC_FUNCTION
+                setup = e2ap.SetupRequest(plmn="00101", gnb_id=1, ran_functions=functions, cells=self._cells)
+                self.send(Message(mt.RIC_E2_SETUP_REQ, setup, NODE))
+            case mt.RIC_SUB_REQ:
+                action = self._actions[message.subscription_id] = message.read(e2ap.SubscriptionRequest).actions[0]
+                self.send(message.reply(mt.RIC_SUB_RESP, e2ap.SubscriptionResponse(actions_admitted=(action.id,))))
+            case mt.RIC_SUB_DEL_REQ:
+                self._actions.pop(message.subscription_id, None)
+                self.send(message.reply(mt.RIC_SUB_DEL_RESP))
+            case mt.RIC_E2_RESET_REQ:
+                self._actions.clear()
+                self.send(message.reply(mt.RIC_E2_RESET_RESP))
+            case mt.RIC_CONTROL_REQ:
+                control = message.read(e2ap.ControlRequest).message
+                asked = list(map(Handover, control.ue_id.tolist(), control.target_cell.tolist()))
+                self.handovers += asked
+                refusals = tuple(
+                    e2ap.Refusal(row=row, ue_id=ue, cause=self.refuse[ue], detail="the test refuses this UE")
+                    for row, (ue, _) in enumerate(asked)
+                    if ue in self.refuse
+                )
+                self.send(message.reply(*e2ap.control_outcome(len(asked), refusals)))
+
+
+def _measurements(ues: Sequence[Ue], neighbours: int) -> rc.MeasurementMessage:
+    cells = np.full((len(ues), neighbours), NO_CELL, np.int64)
+    levels = np.full(cells.shape, np.nan, np.float32)
+    for row, ue in enumerate(ues):
+        heard = [(cell, level) for cell, level in ue.rsrp_dbm.items() if cell != ue.serving and not np.isnan(level)]
+        for rank, (cell, level) in enumerate(sorted(heard, key=lambda pair: -pair[1])[:neighbours]):
+            cells[row, rank], levels[row, rank] = cell, level
+    return rc.MeasurementMessage(
+        ue_id=np.array([ue.ue_id for ue in ues], np.int64),
+        serving_cell=np.array([ue.serving for ue in ues], np.int64),
+        serving_rsrp_dbm=np.array([ue.rsrp_dbm.get(ue.serving, np.nan) for ue in ues], np.float32),
+        serving_rsrq_db=np.full(len(ues), np.nan, np.float32),
+        serving_sinr_db=np.array([ue.sinr_db for ue in ues], np.float32),
+        neighbour_cell=cells,
+        neighbour_rsrp_dbm=levels,
+        neighbour_rsrq_db=np.full_like(levels, np.nan),
+    )
+
+
+def _kpm(rows: Mapping[int, Mapping[str, float]], wanted: kpm.KpmDefinition, cell: int | None = None) -> kpm.KpmMessage:
+    ids = np.array(list(rows), np.int64)
+    names = [measurement.name for measurement in wanted.measurements]
+    return kpm.KpmMessage(
+        collect_start_ms=np.zeros_like(ids),
+        cell=ids if cell is None else np.full_like(ids, cell),
+        ue_id=None if cell is None else ids,
+        values={name: np.array([row.get(name, np.nan) for row in rows.values()], float) for name in names},
+    )

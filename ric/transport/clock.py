@@ -1,0 +1,46 @@
+"""Timers on a time that somebody else moves: the conductor in lockstep, the real clock otherwise."""
+
+import heapq
+from collections.abc import Callable
+from itertools import count
+
+NEVER = 2**62
+
+
+class Timer:
+    __slots__ = ("callback",)
+
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self.callback: Callable[[], object] | None = callback
+
+    def cancel(self) -> None:
+        self.callback = None
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.now_ms = 0
+        self._heap: list[tuple[int, int, Timer]] = []
+        self._order = count()
+
+    def call_at(self, due_ms: int, callback: Callable[[], object]) -> Timer:
+        """Timers that are due together fire in the order in which they were set."""
+        timer = Timer(callback)
+        heapq.heappush(self._heap, (due_ms, next(self._order), timer))
+        return timer
+
+    def call_later(self, delay_ms: int, callback: Callable[[], object]) -> Timer:
+        return self.call_at(self.now_ms + delay_ms, callback)
+
+    def next_due_ms(self) -> int:
+        heap = self._heap
+        while heap and heap[0][2].callback is None:
+            heapq.heappop(heap)
+        return heap[0][0] if heap else NEVER
+
+    def fire_due(self) -> None:
+        heap = self._heap
+        while heap and heap[0][0] <= self.now_ms:
+            callback = heapq.heappop(heap)[2].callback
+            if callback is not None:
+                callback()

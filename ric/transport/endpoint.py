@@ -1,0 +1,67 @@
+"""The two shapes that links connect: the hub in the middle, and the endpoints around it. Neither touches a socket."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from ric.transport.clock import Clock
+from ric_schemas.errors import RunError
+from ric_schemas.message import Message
+
+
+class Endpoint(ABC):
+    """A component that talks to the RIC. Its first message on every connection is a welcome."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.clock = Clock()
+        self.outbox: list[Message] = []
+        self.error: RunError | None = None
+        """Set this to end the run, or the process."""
+        self.stir: Callable[[], None] = lambda: None
+        """Tells the link about a message or timer that was made outside `step`, as by a task."""
+
+    @abstractmethod
+    def receive(self, message: Message) -> None: ...
+
+    def send(self, message: Message) -> None:
+        message.time_ms = self.clock.now_ms
+        self.outbox.append(message)
+        self.stir()
+
+    def step(self, now_ms: int, messages: Iterable[Message]) -> None:
+        """Move to `now_ms`, take the messages, then fire the timers that are due."""
+        self.clock.now_ms = now_ms
+        for message in messages:
+            self.receive(message)
+        self.clock.fire_due()
+
+    async def close(self) -> None:  # noqa: B027
+        """Finish up on the wall clock, while the link still works."""
+
+
+class Peer:
+    """The hub's end of one connection."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.outbox: list[Message] = []
+
+    def send(self, message: Message) -> None:
+        self.outbox.append(message)
+
+
+class Hub(Protocol):
+    clock: Clock
+
+    def connect(self, peer: Peer) -> None: ...
+
+    def disconnect(self, peer: Peer) -> None: ...
+
+    def receive(self, peer: Peer, message: Message) -> None: ...
+
+    def release(self) -> bool:
+        """Pass on what was held back to be put in order. Returns whether there was any."""
+
+    def must_answer(self, peer: Peer) -> bool:
+        """Whether the peer counts as lost when it falls silent."""

@@ -1,0 +1,80 @@
+"""Runs an endpoint on the wall clock, connected to a RIC that may come and go."""
+
+import logging
+from time import monotonic
+
+import zmq
+
+from ric.transport.clock import NEVER
+from ric.transport.endpoint import Endpoint
+from ric.transport.pump import FRAMES_PER_PASS, RETRY_S, Pump, frames
+from ric.transport.sockets import NO_WAIT, Socket
+from ric_schemas import message_types as mt
+from ric_schemas.message import Message, ProtocolError, decode_frame
+from ric_schemas.session import Welcome
+
+log = logging.getLogger(__name__)
+
+MAX_UNSENT = 10_000
+
+
+class WallEndpoint(Pump):
+    """The endpoint's time starts at its first welcome, and runs at the speed that the RIC names."""
+
+    def __init__(self, endpoint: Endpoint, socket: Socket) -> None:
+        super().__init__(socket)
+        self._endpoint = endpoint
+        self._ms_per_s = 0.0
+        self._origin_s, self._origin_ms = monotonic(), 0
+        endpoint.stir = self.stir
+
+    def _work(self) -> float:
+        endpoint = self._endpoint
+        messages = self._read()
+        endpoint.step(self._now_ms(), messages)
+        if endpoint.error:
+            raise endpoint.error
+        if not self._write():
+            return monotonic() + RETRY_S
+        if not self._ms_per_s:
+            return NEVER
+        return self._origin_s + (endpoint.clock.next_due_ms() - self._origin_ms) / self._ms_per_s
+
+    async def _finish(self) -> None:
+        await self._endpoint.close()
+
+    def _now_ms(self) -> int:
+        return self._origin_ms + round((monotonic() - self._origin_s) * self._ms_per_s)
+
+    def _read(self) -> list[Message]:
+        messages = []
+        for _ in range(FRAMES_PER_PASS):
+            if not self._readable():
+                break
+            try:
+                for message in decode_frame(self._socket.recv()):
+                    if message.type == mt.E2_TERM_KEEP_ALIVE_REQ:
+                        self._endpoint.send(Message(mt.E2_TERM_KEEP_ALIVE_RESP))
+                        continue
+                    if message.type == mt.RICLAB_WELCOME:
+                        self._restart(message.read(Welcome))
+                    messages.append(message)
+            except ProtocolError as error:
+                log.warning("ignored a frame from the RIC: %s", error)
+        return messages
+
+    def _restart(self, welcome: Welcome) -> None:
+        self._origin_ms, self._origin_s = self._now_ms(), monotonic()
+        self._ms_per_s = 1000 * welcome.speed
+        self._endpoint.outbox.clear()
+
+    def _write(self) -> bool:
+        outbox = self._endpoint.outbox
+        try:
+            for frame in frames(outbox):
+                self._socket.send(frame, NO_WAIT)
+        except zmq.Again:
+            if len(outbox) > MAX_UNSENT:
+                log.warning("the RIC is not reading; dropped the oldest %d messages", len(outbox) - MAX_UNSENT // 2)
+                del outbox[: -MAX_UNSENT // 2]
+        return not outbox

@@ -1,0 +1,137 @@
+"""Runs the hub on the wall clock: accepts connections, notices lost ones, and never waits for a slow one."""
+
+import logging
+from collections import Counter
+from time import monotonic
+
+import zmq
+
+from ric.transport.endpoint import Hub, Peer
+from ric.transport.pump import FRAMES_PER_PASS, RETRY_S, Pump, frames
+from ric.transport.sockets import MORE, NO_WAIT, Socket
+from ric_schemas import message_types as mt
+from ric_schemas.e2ap import Failure
+from ric_schemas.message import Message, ProtocolError, decode_frame
+from ric_schemas.session import IndicationsDropped
+
+log = logging.getLogger(__name__)
+
+KEEP_ALIVE_MS = 500
+MAX_MISSED_KEEP_ALIVES = 6
+KEPT_INDICATIONS = 1024
+KEPT_INDICATION_BYTES = 32 * 2**20
+MAX_UNREAD = 50_000
+
+
+class _Connection(Peer):
+    def __init__(self, identity: bytes, to_flush: dict["_Connection", None]) -> None:
+        super().__init__(f"connection {identity.hex()}")
+        self.identity = identity
+        self.missed_keep_alives = 0
+        self.blocked_until_s = 0.0
+        self._to_flush = to_flush
+
+    def send(self, message: Message) -> None:
+        self.outbox.append(message)
+        self._to_flush[self] = None
+
+
+class WallHub(Pump):
+    """The hub's own clock counts real milliseconds, at any speed, because its time-outs guard real processes."""
+
+    def __init__(self, hub: Hub, socket: Socket) -> None:
+        super().__init__(socket)
+        self._hub = hub
+        self._origin_s = monotonic()
+        self._connections: dict[bytes, _Connection] = {}
+        self._to_flush: dict[_Connection, None] = {}
+        self._keep_alive()
+
+    def _work(self) -> float:
+        hub, clock = self._hub, self._hub.clock
+        now_s = monotonic()
+        clock.now_ms = round((now_s - self._origin_s) * 1000)
+        for _ in range(FRAMES_PER_PASS):
+            if not self._readable():
+                break
+            identity, *parts = self._socket.recv_multipart()
+            self._take(identity, parts)
+        clock.fire_due()
+        hub.release()
+        for connection in list(self._to_flush):
+            if now_s >= connection.blocked_until_s:
+                self._flush(connection)
+        return now_s + RETRY_S if self._to_flush else self._origin_s + clock.next_due_ms() / 1000
+
+    def _take(self, identity: bytes, parts: list[bytes]) -> None:
+        connection = self._connections.get(identity)
+        if connection and parts == [b""]:
+            self._drop(connection, "it connected anew")
+            connection = None
+        if connection is None:
+            connection = self._connections[identity] = _Connection(identity, self._to_flush)
+            self._hub.connect(connection)
+        connection.missed_keep_alives = 0
+        try:
+            if len(parts) > 1:
+                raise ProtocolError("a frame is one ZeroMQ part")
+            messages = decode_frame(parts[0]) if parts[0] else []
+        except ProtocolError as error:
+            connection.send(Message(mt.RIC_ERROR_INDICATION, Failure(cause=error.cause, detail=error.detail)))
+            return
+        for message in messages:
+            if message.type != mt.E2_TERM_KEEP_ALIVE_RESP:
+                self._hub.receive(connection, message)
+
+    def _flush(self, connection: _Connection) -> None:
+        try:
+            for frame in frames(connection.outbox):
+                self._socket.send(connection.identity, MORE | NO_WAIT)
+                self._socket.send(frame, NO_WAIT)
+        except zmq.Again:
+            connection.blocked_until_s = monotonic() + RETRY_S
+            connection.outbox = shed_oldest_indications(connection.outbox)
+            if len(connection.outbox) > MAX_UNREAD:
+                self._drop(connection, "it does not read its messages")
+        except zmq.ZMQError:
+            self._drop(connection, "its connection closed")
+        else:
+            del self._to_flush[connection]
+
+    def _keep_alive(self) -> None:
+        """Sending is also how a closed connection shows itself."""
+        for connection in list(self._connections.values()):
+            connection.missed_keep_alives += 1
+            if connection.missed_keep_alives > MAX_MISSED_KEEP_ALIVES and self._hub.must_answer(connection):
+                self._drop(connection, "it fell silent")
+            elif not connection.outbox:
+                connection.send(Message(mt.E2_TERM_KEEP_ALIVE_REQ))
+        self._hub.clock.call_later(KEEP_ALIVE_MS, self._keep_alive)
+
+    def _drop(self, connection: _Connection, reason: str) -> None:
+        log.info("lost %s: %s", connection.label, reason)
+        del self._connections[connection.identity]
+        self._hub.disconnect(connection)
+        self._to_flush.pop(connection, None)
+
+
+def shed_oldest_indications(outbox: list[Message]) -> list[Message]:
+    """The same messages, with the indications beyond the limits replaced by one notice per subscription."""
+    kept: list[Message] = []
+    dropped: Counter[int] = Counter()
+    count = size = 0
+    for message in reversed(outbox):
+        if message.type == mt.RICLAB_INDICATIONS_DROPPED:
+            dropped[message.subscription_id] += message.read(IndicationsDropped).count
+            continue
+        if message.type == mt.RIC_INDICATION:
+            count, size = count + 1, size + len(message.payload_bytes())
+            if count > KEPT_INDICATIONS or size > KEPT_INDICATION_BYTES:
+                dropped[message.subscription_id] += 1
+                continue
+        kept.append(message)
+    notices = [
+        Message(mt.RICLAB_INDICATIONS_DROPPED, IndicationsDropped(count=count), subscription_id=subscription_id)
+        for subscription_id, count in dropped.items()
+    ]
+    return kept[::-1] + notices

@@ -1,0 +1,87 @@
+"""Runs lockstep work in a thread of its own, while the caller watches for Ctrl-C and for apps that hang.
+
+The thread also lets a run start from code that is already inside an event loop, such as a notebook.
+"""
+
+import asyncio
+import ctypes
+import sys
+import threading
+import traceback
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from time import perf_counter
+from typing import Any, TypeVar
+
+from ric.transport.lockstep import LocalLink
+from ric.transport.settling import SettlingLoop
+from ric_schemas.errors import AppError
+
+T = TypeVar("T")
+
+APP_TIMEOUT_S = 30.0
+_CHECK_EVERY_S = 0.1
+
+
+def run_watched(
+    loop: SettlingLoop, work: Coroutine[Any, Any, T], apps: Sequence[LocalLink], timeout_s: float = APP_TIMEOUT_S
+) -> T:
+    """The result of `work`. Raises AppError if one turn of an app takes longer than `timeout_s`."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(loop.run_until_complete(work))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=run, name="riclab lockstep", daemon=True)
+    thread.start()
+    try:
+        while not wait([outcome], _CHECK_EVERY_S).done:
+            for app in apps:
+                since = app.busy_since
+                if since is not None and perf_counter() - since > timeout_s:
+                    raise AppError(_describe_hang(app, loop, thread, timeout_s))
+        return outcome.result()
+    finally:
+        if not outcome.done():
+            # The only way to stop a thread that is busy in Python code.
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join(1)
+
+
+@contextmanager
+def lockstep_loop() -> Iterator[SettlingLoop]:
+    """A loop for `run_watched`. Afterwards its tasks are cancelled, unless its thread is still stuck in an app."""
+    loop = SettlingLoop()
+    try:
+        yield loop
+    finally:
+        if not loop.is_running():
+            if tasks := asyncio.all_tasks(loop):
+                for task in tasks:
+                    task.cancel()
+                with suppress(RuntimeError):  # The request to stop a hung run may still be pending.
+                    run_watched(loop, asyncio.wait(tasks, timeout=1), [])
+            loop.close()
+
+
+def _describe_hang(app: LocalLink, loop: SettlingLoop, thread: threading.Thread, timeout_s: float) -> str:
+    stack = traceback.extract_stack(sys._current_frames()[thread.ident or 0])
+    advice = ""
+    if stack[-1].filename.endswith("selectors.py"):
+        frames = next(iter(loop.unsettled_stacks()), [])
+        stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in frames)
+        advice = " Simulated time stands still while a task waits in real time; use self.sleep or self.every."
+    while stack[1:] and any(part in stack[0].filename for part in _NOT_THE_APPS):
+        del stack[0]
+    when = f"for more than {timeout_s:g} s at {app.endpoint.clock.now_ms} ms"
+    return (
+        f"app {app.label} hung {when}.{advice}\nTraceback (most recent call last):\n{''.join(stack.format()).rstrip()}"
+    )
+
+
+_NOT_THE_APPS = (threading.__file__, *asyncio.__path__, *sys.modules["ric"].__path__)

@@ -1,0 +1,123 @@
+"""A1: what the mediator exchanges with xApps, in O-RAN SC's JSON, and what rApps ask of it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from ric_schemas.message import Message, ProtocolError
+from ric_schemas.model import Model, explain
+
+MEDIATOR = "a1mediator"
+"""The name under which the mediator registers with the RIC."""
+
+TRAFFIC_STEERING_PREFERENCE = "ORAN_TrafficSteeringPreference_2.0.0"
+TRAFFIC_STEERING_PREFERENCE_ID = 20020
+TRAFFIC_STEERING_THRESHOLD_ID = 20008
+
+TypeId = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class JsonPayload(Model):
+    """Travels as JSON text, so that apps written for O-RAN SC can read and write it."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @classmethod
+    def decode(cls, message: Message) -> Self:
+        try:
+            return cls.model_validate_json(message.payload_bytes())
+        except ValidationError as error:
+            raise ProtocolError(f"bad {cls.__name__}: {explain(error, cls)}") from None
+
+
+class PolicyRequest(JsonPayload):
+    """Type 20010. Its subscription id is the policy type's integer id."""
+
+    operation: Literal["CREATE", "UPDATE", "DELETE"]
+    policy_type_id: TypeId
+    policy_instance_id: str
+    payload: Any
+    """The policy; an empty string on DELETE."""
+    policy_type_name: str = ""
+    """The type's id in the standard dialect."""
+
+
+class PolicyResponse(JsonPayload):
+    """Type 20011."""
+
+    policy_type_id: TypeId
+    policy_instance_id: str
+    handler_id: str
+    status: Literal["OK", "ERROR", "DELETED"]
+    enforce_reason: Literal["SCOPE_NOT_APPLICABLE", "STATEMENT_NOT_APPLICABLE", "OTHER_REASON"] | None = None
+
+
+class PolicyQuery(JsonPayload):
+    """Type 20012. The asker gets one 20010 CREATE for each policy of the type that is in force."""
+
+    policy_type_id: TypeId
+
+
+class EnrichmentDelivery(JsonPayload):
+    """Type 20017."""
+
+    ei_job_id: str
+    payload: Any
+
+
+class Interests(Model):
+    """What an xApp takes from the mediator. It is sent on joining, and when the mediator announces itself."""
+
+    kind: Literal["interests"] = "interests"
+    policy_types: tuple[int | str, ...] = ()
+    enrichment: bool = False
+
+
+class PutType(Model):
+    """Register a policy type. Doing so again with the same schema changes nothing."""
+
+    kind: Literal["put-type"] = "put-type"
+    name: str
+    id: TypeId | None = None
+    """The mediator picks one when it is absent."""
+    schema_json_text: str
+    description: str = ""
+
+
+class PutPolicy(Model):
+    kind: Literal["put-policy"] = "put-policy"
+    policy_type: int | str
+    policy_id: str
+    body_json_text: str
+
+
+class DeletePolicy(Model):
+    kind: Literal["delete-policy"] = "delete-policy"
+    policy_type: int | str
+    policy_id: str
+
+
+class GetStatus(Model):
+    kind: Literal["get-status"] = "get-status"
+    policy_type: int | str
+    policy_id: str
+
+
+class PutEnrichment(Model):
+    kind: Literal["put-enrichment"] = "put-enrichment"
+    job: str
+    payload_json_text: str
+
+
+class MediatorRequest(Model):
+    """What travels over the RIC's links in place of REST: always for xApps, and in lockstep for rApps."""
+
+    action: Interests | PutType | PutPolicy | DeletePolicy | GetStatus | PutEnrichment = Field(discriminator="kind")
+
+
+class MediatorResponse(Model):
+    enforced: bool | None = None
+    """The answer to GetStatus."""

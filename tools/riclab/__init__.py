@@ -1,0 +1,50 @@
+"""riclab's commands as Python functions. docs/python.md is the guide."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from e2sim.scenario import Scenario as Scenario
+    from e2sim.scenario_files import load_scenario as load_scenario
+    from ric.sdk.loading import AppSpec as AppSpec
+    from ric_schemas.errors import AppError as AppError
+    from ric_schemas.errors import InputError as InputError
+    from ric_schemas.errors import RunError as RunError
+    from riclab.benchmarks import bench as bench
+    from riclab.catalogue import list_apps as list_apps
+    from riclab.catalogue import list_scenarios as list_scenarios
+    from riclab.experiments import compare as compare
+    from riclab.experiments import run as run
+    from riclab.results import Comparison as Comparison
+    from riclab.results import RunResult as RunResult
+    from riclab.scaffold import new as new
+
+# Imported on first use, so that `riclab --help` starts at once.
+_HOMES = {
+    "AppError": "ric_schemas.errors",
+    "AppSpec": "ric.sdk.loading",
+    "Comparison": "riclab.results",
+    "InputError": "ric_schemas.errors",
+    "RunError": "ric_schemas.errors",
+    "RunResult": "riclab.results",
+    "Scenario": "e2sim.scenario",
+    "bench": "riclab.benchmarks",
+    "compare": "riclab.experiments",
+    "list_apps": "riclab.catalogue",
+    "list_scenarios": "riclab.catalogue",
+    "load_scenario": "e2sim.scenario_files",
+    "new": "riclab.scaffold",
+    "run": "riclab.experiments",
+}
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'riclab' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,5 @@
+"""`python -m riclab`."""
+
+from riclab.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `riclab` command. Each subcommand is a thin shell that imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ric_schemas.errors import InputError, RiclabError
+from riclab.cli import experiments, serve, tools
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(experiments.compare)
+app.command()(experiments.run)
+app.add_typer(serve.app, name="serve")
+app.command()(tools.new)
+app.command("list")(tools.list_all)
+app.command()(tools.bench)
+app.command()(tools.keys)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("riclab", version("riclab"))
+        raise typer.Exit
+
+
+@app.callback()
+def _riclab(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """An O-RAN RIC emulator: write xApps, run them in a closed loop, and compare them fairly."""
+
+
+def main() -> None:
+    try:
+        app()
+    except RiclabError as error:
+        print(f"riclab: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

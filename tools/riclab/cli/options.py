@@ -1,0 +1,25 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Scenario = Annotated[str, Argument(help="A built-in scenario or a TOML file.")]
+Apps = Annotated[
+    list[str] | None,
+    Option("--app", metavar="APP", help="NAME or FILE.py, optionally with :key=value,key=value. A+B is two apps."),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a scenario value, such as ues.count=500.")
+]
+Seed = Annotated[int, Option(help="Draws movement and measurement noise.")]
+Trace = Annotated[Path | None, Option(metavar="FILE", help="Take radio levels from a recording.")]
+Transport = Annotated[
+    Literal["inproc", "zmq"], Option(help="With zmq, the simulator, the RIC and each app are processes.")
+]
+AppTimeout = Annotated[float, Option("--app-timeout", help="Seconds after which a busy app counts as hung.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], Option(help="What to log to standard error.")]
+Ric = Annotated[str, Option(metavar="HOST:PORT", help="Where the RIC listens.")]
+Keys = Annotated[Path | None, Option(metavar="DIR", help="CURVE keys from `riclab keys`. Needed beyond loopback.")]

@@ -1,0 +1,73 @@
+"""The small commands: `new`, `list`, `bench` and `keys`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import riclab
+from riclab.cli import options
+
+
+def new(name: Annotated[Path, Argument(help="The app's name, and its new folder.")]) -> None:
+    """Write a working app, with a descriptor and a test."""
+    file = riclab.new(name)
+    print(f"Wrote {file}, its test and its descriptor. Next:")
+    print(f"  riclab compare --app a3 --app {shlex.quote(str(file))}")
+    print(f"  pytest {shlex.quote(str(file.parent))}")
+
+
+def list_all(as_json: options.Json = False) -> None:
+    """List the installed apps and the built-in scenarios."""
+    from pydantic_core import to_json
+
+    from riclab.cli.tables import show, table
+
+    apps, scenarios = riclab.list_apps(), riclab.list_scenarios()
+    if as_json:
+        print(to_json({"apps": apps, "scenarios": scenarios}, fallback=str).decode())
+        return
+    rows = [
+        (app.name, app.description, " ".join(f"{k}={json.dumps(v, default=str)}" for k, v in app.controls.items()))
+        for app in apps
+    ]
+    show(table(["App", "What it does", "Controls"], rows, text_columns=3))
+    show(table(["Scenario", "What it is"], [(each.name, each.description) for each in scenarios], text_columns=2))
+
+
+def bench(
+    yardsticks: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder of peer scripts, to time in the same run.")
+    ] = None,
+    peer_python: Annotated[Path | None, Option(metavar="FILE", help="The Python that has the peers installed.")] = None,
+    repeats: Annotated[int, Option(min=1, max=100, help="Each figure is the median of this many.")] = 3,
+    as_json: options.Json = False,
+) -> None:
+    """Time the simulator and the whole loop on one thread."""
+    from riclab.cli.tables import show, table
+
+    result = riclab.bench(yardsticks=yardsticks, peer_python=peer_python, repeats=repeats)
+    if as_json:
+        print(result.model_dump_json())
+        return
+    rows = [
+        (
+            row.work,
+            row.unit,
+            f"{row.value:,.0f}",
+            "-" if row.yardstick is None else f"{row.yardstick:,.0f}",
+            "-" if row.ratio is None else f"{row.ratio:.2f}",
+        )
+        for row in result.rows
+    ]
+    show(table(["Work", "Unit", "riclab", "Yardstick", "Ratio"], rows, text_columns=2))
+
+
+def keys(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
+    """Make the CURVE keys that components on different hosts need."""
+    from ric.transport.sockets import write_keys
+
+    write_keys(folder)
+    print(f"The RIC needs {folder}/ric.key_secret and client.key; the others need client.key_secret and ric.key.")

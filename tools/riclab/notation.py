@@ -1,0 +1,73 @@
+"""The notation for apps and values on the command line: `NAME:key=value,key=value`, `A+B` and `KEY=VALUE`."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ric.sdk.loading import AppSpec
+from ric_schemas.errors import InputError
+
+MAX_LENGTH = 200_000
+
+# A colon starts the controls, unless it is part of `::Class` or of a Windows drive.
+_CONTROLS = re.compile(r"(?<!:):(?![:\\/])")
+_SIGN = re.compile(r"(=|\d[eE])$")
+
+
+def parse_entry(text: str) -> list[AppSpec]:
+    """The apps of one entry."""
+    if Path(_CONTROLS.split(text)[0][:255]).is_file() and "+" not in "".join(_CONTROLS.split(text, 1)[1:]):
+        return [_parse_app(text)]
+    return [_parse_app(part) for part in _split(text, "+")]
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
+    """Values stay text for the model that takes them to convert, except for `null`, lists and tables."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not (equals and key.strip()):
+            raise InputError(f"{assignment!r} is not KEY=VALUE")
+        settings[key.strip()] = _parse_value(value.strip())
+    return settings
+
+
+def _parse_app(text: str) -> AppSpec:
+    source, *rest = _CONTROLS.split(text.strip(), 1)
+    controls: dict[str, Any] = {}
+    try:
+        for key, value in parse_settings(_split(rest[0], ",") if any(rest) else []).items():
+            table, dot, inner = key.partition(".")
+            controls[table] = {**controls.get(table, {}), inner: value} if dot else value
+    except (InputError, TypeError) as error:
+        raise InputError(f"app {source}: {error}") from None
+    return AppSpec(source, controls)
+
+
+def _parse_value(text: str) -> object:
+    if text != "null" and not text.startswith(("[", "{", '"')):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        if re.fullmatch(r"\[[^\[\]{}]*\]", text):
+            return [item.strip(" '\"") for item in text[1:-1].split(",")]
+        raise InputError(f"{text[:80]!r} is neither JSON nor a list such as [car,bus]") from None
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Split, except inside brackets and quotes, and at the sign of a number."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"an app's description has at most {MAX_LENGTH} characters")
+    parts, start, depth, quoted = [], 0, 0, False
+    for index, character in enumerate(text):
+        quoted ^= character == '"'
+        if not quoted:
+            depth += (character in "[{") - (character in "]}")
+            is_sign = character == "+" and _SIGN.search(text[max(index - 2, 0) : index])
+            if character == separator and depth <= 0 and not is_sign:
+                parts.append(text[start:index])
+                start = index + 1
+    return [*parts, text[start:]]

@@ -1,0 +1,1 @@
+"""Carries out lockstep runs: in this process, in worker processes, or spread over several."""

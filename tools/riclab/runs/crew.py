@@ -1,0 +1,107 @@
+"""The worker processes that carry out one run at a time, and are kept for the next."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from ric_schemas.errors import AppError, InputError, RunError
+from ric_schemas.kpis import Score
+from riclab.results import AppUsage, RunResult
+from riclab.runs.job import Job, cast_apps
+
+_ERRORS = {"AppError": AppError, "InputError": InputError}
+# Workers fill the cores themselves; a thread pool in each would only fight the others.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class Crew:
+    """After a run has failed, a crew can only be dismissed."""
+
+    def __init__(self) -> None:
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._replies: SimpleQueue[tuple[int, bytes]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._dismissed = False
+
+    def run(self, job: Job) -> RunResult:
+        if job.transport == "inproc":
+            self._hire(1)
+            return RunResult.model_validate(*self._ask({"the worker": ("whole_run", {"job": job})}))
+
+        cast = cast_apps(job.apps)
+        self._hire(2 + len(cast))
+        (address,) = self._ask({"the RIC": ("listen", {})})
+        parts: dict[str, tuple[str, dict[str, object]]] = {"the simulator": ("simulator", {})}
+        parts |= {f"app {app.name}": ("app", {"spec": spec, "name": app.name}) for spec, app in cast}
+        labels = {secrets.token_hex(8): label for label in parts}
+        for identity, label in labels.items():
+            parts[label][1].update(job=job, address=address, identity=identity)
+        _, score, *usages = self._ask({"the RIC": ("ric", {"labels": labels, "end_ms": job.end_ms}), **parts})
+        return job.result(Score.model_validate(score), [AppUsage.model_validate(each) for each in usages])
+
+    def dismiss(self) -> None:
+        """End every worker, and whatever its app started. Any thread may call this."""
+        with self._lock:
+            self._dismissed = True
+        for worker in self._workers:
+            with suppress(OSError):
+                os.killpg(worker.pid, signal.SIGKILL) if os.name == "posix" else worker.kill()
+        for worker in self._workers:
+            worker.wait()
+            with suppress(OSError):
+                worker.stdin and worker.stdin.close()
+
+    def _hire(self, count: int) -> None:
+        with self._lock:
+            if self._dismissed:
+                raise RunError("the run was stopped")
+            for index in range(len(self._workers), count):
+                # In a session of its own, a worker leaves Ctrl-C to this process.
+                worker = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "riclab.runs.worker"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=_ONE_THREAD | dict(os.environ),
+                    start_new_session=True,
+                )
+                self._workers.append(worker)
+                threading.Thread(target=self._listen, args=(index, worker), daemon=True).start()
+
+    def _listen(self, index: int, worker: subprocess.Popen[bytes]) -> None:
+        assert worker.stdout
+        with worker.stdout:
+            for line in worker.stdout:
+                self._replies.put((index, line))
+        self._replies.put((index, b""))
+
+    def _ask(self, requests: dict[str, tuple[str, dict[str, object]]]) -> list[Any]:
+        """Give each request to the next worker. Returns all their results, or raises the first error."""
+        for worker, request in zip(self._workers, requests.values(), strict=False):
+            assert worker.stdin
+            try:
+                worker.stdin.write(to_json(request) + b"\n")
+                worker.stdin.flush()
+            except PydanticSerializationError as error:
+                raise InputError(f"an app's controls cannot be sent to another process: {error}") from None
+            except OSError:
+                pass  # It has died, which its listener reports.
+
+        results: dict[int, Any] = {}
+        while len(results) < len(requests):
+            index, line = self._replies.get()
+            if not line:
+                label = dict(enumerate(requests)).get(index, "a worker")
+                raise RunError(f"the process of {label} ended with status {self._workers[index].wait()}")
+            error_name, results[index] = json.loads(line)
+            if error_name:
+                raise _ERRORS.get(error_name, RunError)(results[index])
+        return [results[index] for index in sorted(results)]

@@ -1,0 +1,36 @@
+"""`new`: writes a working app, with a descriptor and a test."""
+
+import keyword
+import re
+from pathlib import Path
+from string import Template
+
+from ric_schemas.errors import InputError
+
+_TEMPLATES = Path(__file__).parent / "templates" / "app"
+_TAKEN_CLASS_NAMES = {"XApp", "UeMeasurements"}
+
+
+def new(folder: str | Path) -> Path:
+    """Write the app into `folder`, which gives it its name and must be new or empty. Returns the app's file."""
+    folder = Path(folder)
+    name = folder.resolve().name
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,99}", name):
+        raise InputError(f"{name!r}: an app's name starts with a letter, and has only letters, digits, - and _")
+    module = name.replace("-", "_")
+    class_name = "".join(word[:1].upper() + word[1:] for word in module.split("_"))
+    if keyword.iskeyword(class_name) or class_name in _TAKEN_CLASS_NAMES:
+        class_name += "App"
+
+    files = {"app.py": f"{module}.py", "test.py": f"test_{module}.py", "config-file.json": "config-file.json"}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty")
+        for template, file_name in files.items():
+            text = Template((_TEMPLATES / f"{template}.txt").read_text(encoding="utf-8"))
+            content = text.substitute(name=name, module=module, class_name=class_name)
+            (folder / file_name).write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    return folder / files["app.py"]

@@ -1,0 +1,23 @@
+"""Reads recordings from the field."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from e2sim.recording import Recording
+from ric_schemas.errors import InputError
+
+
+def read_recording(path: Path) -> Recording:
+    """The levels in a file, which is read again only when it has changed."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=1)
+def _read(path: Path, _version: object) -> Recording:
+    from riclab.traces.gnettrack import read_gnettrack
+
+    return read_gnettrack(path)

@@ -47,6 +47,11 @@ class AppRegistry:
         for app in self.by_peer.values():
             app.peer.send(message)
 
+    def announce(self, message: Message) -> None:
+        """To the apps that asked for its type, if there are any."""
+        for app in self._routes.get((message.type, NO_SUBSCRIPTION), ()):
+            app.peer.send(message)
+
     def route(self, sender: App, message: Message) -> None:
         """To the app that a reply names. Otherwise a copy to every other app that asked for this kind of message."""
         if message.app:

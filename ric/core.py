@@ -17,7 +17,7 @@ from ric_schemas.session import Registered, Registration, Welcome
 log = logging.getLogger(__name__)
 
 # Apps may send each other anything else.
-_PLATFORM_TYPES = {number for number in mt.NAMES if number < 0 or 1000 <= number < 20000}
+_PLATFORM_TYPES = {number for number in mt.NAMES if mt.RICLAB_APP_LOST <= number < 0 or 1000 <= number < 20000}
 _NODE_ANSWERS = {answer for answers in mt.ANSWERS.values() for answer in answers}
 
 
@@ -36,6 +36,7 @@ class Ric:
     def disconnect(self, peer: Peer) -> None:
         if app := self.apps.remove(peer):
             self.subscriptions.forget_app(app)
+            self.apps.announce(Message(mt.RICLAB_APP_LOST, app=app.name))
         for node in self.nodes.on(peer):
             self._lose(node, "was lost")
 

@@ -132,7 +132,8 @@ class RanControl:
         """The answer's refusals, renumbered to the rows of the whole control."""
         result: ControlAcknowledge | ControlFailure
         try:
-            result = answer.read(ControlAcknowledge if answer.type == mt.RIC_CONTROL_ACK else ControlFailure)
+            acknowledged = answer.type == mt.RIC_CONTROL_ACK
+            result = answer.read(ControlAcknowledge) if acknowledged else answer.read(ControlFailure)
         except ProtocolError as error:
             result = ControlFailure(cause=error.cause, detail=f"the node's answer is unreadable: {error.detail}")
         whole = result if isinstance(result, ControlFailure) else None

@@ -83,7 +83,7 @@ class XApp:
 
         def answered(answer: Message) -> None:
             failure = None if answer.type == mt.RIC_E2_RESET_RESP else answer.read(Failure)
-            promise.resolve(failure and Refused(failure.cause, failure.detail))
+            promise.resolve(Refused(failure.cause, failure.detail) if failure else None)
 
         self._host.requests.send(Message(mt.RIC_E2_RESET_REQ, node=node), answered)
         return promise

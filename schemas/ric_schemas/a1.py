@@ -121,3 +121,5 @@ class MediatorRequest(Model):
 class MediatorResponse(Model):
     enforced: bool | None = None
     """The answer to GetStatus."""
+    in_force: tuple[tuple[int, str], ...] = ()
+    """The answer to Interests: the type and id of each policy, all of which were sent just before it."""

@@ -1,0 +1,128 @@
+"""The types, policies and enrichment that are in force, and the rules for changing them. It sends nothing."""
+
+import json
+import time
+from itertools import count
+
+from a1.documents import Document, check_id, parse
+from a1.errors import Conflict, Full, Invalid, NotFound
+from a1.policies import Policy
+from a1.policy_types import PolicyType, PolicyTypes, built_in
+from a1.store import PolicyRow, Store, TypeRow
+from a1.validation import Schema
+
+MAX_TYPES = 1000
+# Together these stay below what the RIC queues for an app, so that one that starts late gets everything.
+MAX_POLICIES = 15_000
+MAX_JOBS = 4000
+MAX_STORED_CHARACTERS = 256 * 2**20
+MAX_DESCRIPTION = 10_000
+MAX_TYPE_ID = 2**31 - 1
+FIRST_PICKED_TYPE_ID = 21000
+
+
+class Catalogue:
+    """Reads come from memory. A change goes to the store first, so one that fails there changes nothing."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.types = PolicyTypes()
+        for row in store.types():
+            schema = Schema.checked(parse(row.schema_text))
+            self.types.add(PolicyType(row.id, row.name, row.title, row.description, schema))
+        self.policies = {(row.type_id, row.id): Policy(self.types[row.type_id], row) for row in store.policies()}
+        """In the order of last change, as is `enrichment`."""
+        self.enrichment = store.enrichment()
+        self._characters = sum(len(policy.row.body_text) for policy in self.policies.values())
+        self._characters += sum(map(len, self.enrichment.values()))
+
+    def put_type(
+        self, name: str, schema: object, type_id: int | None, description: str, title: str | None
+    ) -> tuple[PolicyType, bool]:
+        check_id("policy type name", name)
+        if type_id is not None and not 1 <= type_id <= MAX_TYPE_ID:
+            raise Invalid(f"a policy type's integer id is 1 to {MAX_TYPE_ID}")
+        if max(len(description), len(title or "")) > MAX_DESCRIPTION:
+            raise Invalid(f"a policy type's name and description have {MAX_DESCRIPTION} characters at most")
+        checked = Schema.checked(schema)
+        if known := self.types.get(name):
+            if type_id not in (None, known.id):
+                raise Conflict(f"policy type {name!r} exists with id {known.id}")
+            # As text, because Python holds true equal to 1.
+            if json.dumps(known.schema.value, sort_keys=True) != json.dumps(checked.value, sort_keys=True):
+                raise Conflict(f"policy type {name!r} exists with another schema")
+            return known, False
+
+        if name.isascii() and name.isdigit():
+            type_id = type_id or int(name)
+            if name != str(type_id) or not 1 <= type_id <= MAX_TYPE_ID:
+                raise Invalid(f"a policy type name of digits alone must be the type's integer id, got {name!r}")
+        type_id = type_id or next(free for free in count(FIRST_PICKED_TYPE_ID) if free not in self.types.by_id)
+        if known := self.types.get(type_id):
+            raise Conflict(f"policy type id {type_id} belongs to {known.name!r}")
+        if len(self.types.by_id) >= MAX_TYPES:
+            raise Full(f"the mediator holds {MAX_TYPES} policy types at most")
+        added = PolicyType(type_id, name, name if title is None else title, description, checked)
+        self._store.put_type(TypeRow(type_id, name, added.title, description, json.dumps(checked.value)))
+        self.types.add(added)
+        return added, True
+
+    def delete_type(self, policy_type: PolicyType) -> None:
+        if policy_type in built_in():
+            raise Conflict(f"policy type {policy_type.name!r} is built in")
+        if self.policies_of(policy_type.id):
+            raise Conflict(f"policy type {policy_type.name!r} still has policies")
+        self._store.delete_type(policy_type.id)
+        self.types.remove(policy_type)
+
+    def policy(self, policy_type: int | str, policy_id: str) -> Policy:
+        found = self.types[policy_type]
+        if policy := self.policies.get((found.id, policy_id)):
+            return policy
+        raise NotFound(f"policy type {found.name!r} has no policy {policy_id!r:.200}")
+
+    def policies_of(self, *type_ids: int) -> list[Policy]:
+        wanted = set(type_ids)
+        return [policy for (type_id, _), policy in self.policies.items() if type_id in wanted]
+
+    def put_policy(
+        self, policy_type: PolicyType, policy_id: str, body: object, destination: str | None
+    ) -> tuple[Policy, bool]:
+        check_id("policy id", policy_id)
+        document = Document.of(body)
+        policy_type.schema.validate(document)
+        policy = Policy(policy_type, PolicyRow(policy_type.id, policy_id, document.text, destination, time.time()))
+        replaced = self.policies.get(policy.key)
+        if not replaced and len(self.policies) >= MAX_POLICIES:
+            raise Full(f"the mediator holds {MAX_POLICIES} policies at most")
+        characters = self._characters_after(replaced.row.body_text if replaced else "", document.text)
+        self._store.put_policy(policy.row)
+        self.policies.pop(policy.key, None)
+        self.policies[policy.key], self._characters = policy, characters
+        return policy, not replaced
+
+    def delete_policy(self, policy: Policy) -> None:
+        self._store.delete_policy(*policy.key)
+        self._characters -= len(self.policies.pop(policy.key).row.body_text)
+
+    def put_enrichment(self, job: str, payload: object) -> None:
+        check_id("job id", job)
+        text = Document.of(payload).text
+        if job not in self.enrichment and len(self.enrichment) >= MAX_JOBS:
+            raise Full(f"the mediator holds {MAX_JOBS} enrichment jobs at most")
+        characters = self._characters_after(self.enrichment.get(job, ""), text)
+        self._store.put_enrichment(job, text)
+        self.enrichment.pop(job, None)
+        self.enrichment[job], self._characters = text, characters
+
+    def delete_enrichment(self, job: str) -> None:
+        if job not in self.enrichment:
+            raise NotFound(f"there is no enrichment job {job!r:.200}")
+        self._store.delete_enrichment(job)
+        self._characters -= len(self.enrichment.pop(job))
+
+    def _characters_after(self, old_text: str, new_text: str) -> int:
+        characters = self._characters - len(old_text) + len(new_text)
+        if characters > MAX_STORED_CHARACTERS:
+            raise Full(f"the mediator holds {MAX_STORED_CHARACTERS} characters of policies and enrichment at most")
+        return characters

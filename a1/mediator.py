@@ -1,0 +1,176 @@
+"""The A1 mediator: carries policies and enrichment to xApps, and their statuses back. It is the same in every mode."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from a1.catalogue import Catalogue
+from a1.documents import parse
+from a1.errors import A1Error, Conflict
+from a1.policies import Policy, Status
+from a1.policy_types import PolicyType
+from a1.store import Store
+from ric.sdk.session import Session
+from ric_schemas import a1
+from ric_schemas import message_types as mt
+from ric_schemas.e2ap import Failure
+from ric_schemas.errors import InputError
+from ric_schemas.identifiers import Cause
+from ric_schemas.message import Message, ProtocolError
+
+log = logging.getLogger(__name__)
+
+
+class Mediator(Session):
+    """Every operation raises an `A1Error` if it is refused, and has then changed nothing."""
+
+    def __init__(self, store: Store, delete_no_resp_ttl_s: float = 5.0, delete_resp_ttl_s: float = 5.0) -> None:
+        """The timers are O-RAN SC's INSTANCE_DELETE_NO_RESP_TTL and INSTANCE_DELETE_RESP_TTL, in real seconds."""
+        super().__init__(a1.MEDIATOR)
+        for ttl_s in delete_no_resp_ttl_s, delete_resp_ttl_s:
+            if not 0 <= ttl_s < math.inf:
+                raise InputError(f"a deletion timer is 0 seconds or more, got {ttl_s}")
+        self.catalogue = Catalogue(store)
+        self.lingering: dict[tuple[int, str], Policy] = {}
+        """Deleted policies that O-RAN SC's dialect still shows."""
+        self.on_status: Callable[[Policy], None] = lambda policy: None
+        """Called at a policy's first answer, and whenever its status changes after that."""
+        self._unanswered_ttl_s = delete_no_resp_ttl_s
+        self._answered_ttl_s = max(delete_no_resp_ttl_s, delete_resp_ttl_s)
+
+        routed: dict[int, Callable[[Message], None]] = {
+            mt.A1_POLICY_RESP: self._note_answer,
+            mt.A1_POLICY_QUERY: self._answer_query,
+            mt.RICLAB_APP_LOST: lambda message: self._forget_answers(message.app),
+            mt.RICLAB_A1_REQ: self._serve,
+        }
+        self.readers |= routed
+        for message_type in routed:
+            self.add_route(message_type)
+
+    def put_type(
+        self, name: str, schema: object, type_id: int | None = None, description: str = "", title: str | None = None
+    ) -> tuple[PolicyType, bool]:
+        """Returns the type, and whether it is new. Doing so again with the same schema changes nothing."""
+        return self.catalogue.put_type(name, schema, type_id, description, title)
+
+    def delete_type(self, policy_type: int | str) -> None:
+        found = self.catalogue.types[policy_type]
+        if any(type_id == found.id for type_id, _ in self.lingering):
+            raise Conflict(f"policy type {found.name!r} still has policies that are being deleted")
+        self.catalogue.delete_type(found)
+
+    def put_policy(self, policy_type: int | str, policy_id: str, body: object, destination: str | None = None) -> bool:
+        """Returns whether the policy is new."""
+        policy, new = self.catalogue.put_policy(self.catalogue.types[policy_type], policy_id, body, destination)
+        self.lingering.pop(policy.key, None)
+        self._publish(policy.request("CREATE" if new else "UPDATE"))
+        return new
+
+    def delete_policy(self, policy_type: int | str, policy_id: str, linger: bool = False) -> None:
+        """It is out of force at once, whether or not it lingers."""
+        policy = self.catalogue.policy(policy_type, policy_id)
+        self.catalogue.delete_policy(policy)
+        self._publish(policy.request("DELETE"))
+        if linger:
+            self._linger(policy)
+
+    def status(self, policy_type: int | str, policy_id: str) -> Status:
+        return self.catalogue.policy(policy_type, policy_id).status
+
+    def put_enrichment(self, job: str, payload: object) -> None:
+        self.catalogue.put_enrichment(job, payload)
+        self._publish(self._delivery(job))
+
+    def joined(self) -> None:
+        self._forget_answers(None)
+        self.send(Message(mt.RICLAB_A1_READY))
+
+    def _publish(self, message: Message) -> None:
+        if self.registered:
+            self.send(message)
+
+    def _delivery(self, job: str, app: str = "") -> Message:
+        delivery = a1.EnrichmentDelivery(ei_job_id=job, payload=parse(self.catalogue.enrichment[job]))
+        return Message(mt.A1_EI_DATA_DELIVERY, delivery.encode(), app=app)
+
+    def _linger(self, policy: Policy) -> None:
+        key = policy.key
+        deleted_at = policy.deleted_at = time.time()
+        self.lingering[key] = policy
+        ttl_s = self._answered_ttl_s if policy.answers else self._unanswered_ttl_s
+
+        def remove() -> None:
+            if key in self.lingering and self.lingering[key].deleted_at == deleted_at:
+                del self.lingering[key]
+
+        if self._welcomes:
+            # Between steps the clock is stale, so the wait is counted from the next one.
+            self.clock.call_later(0, lambda: self.clock.call_later(self.real_ms(round(1000 * ttl_s)), remove))
+            self.stir()
+        else:
+            # The clock stands still until a RIC has been seen.
+            asyncio.get_running_loop().call_later(ttl_s, remove)
+
+    def _note_answer(self, message: Message) -> None:
+        answer = a1.PolicyResponse.decode(message)
+        key = answer.policy_type_id, answer.policy_instance_id
+        if policy := self.catalogue.policies.get(key) or self.lingering.get(key):
+            policy.note(message.app, answer)
+            self._announce(policy)
+
+    def _forget_answers(self, app: str | None) -> None:
+        for policy in (*self.catalogue.policies.values(), *self.lingering.values()):
+            if policy.forget(app):
+                self._announce(policy)
+
+    def _announce(self, policy: Policy) -> None:
+        if policy.deleted_at is None and policy.status != policy.announced:
+            policy.announced = policy.status
+            self.on_status(policy)
+
+    def _answer_query(self, message: Message) -> None:
+        self._catch_up(message.app, a1.Interests(policy_types=(a1.PolicyQuery.decode(message).policy_type_id,)))
+
+    def _catch_up(self, app: str, interests: a1.Interests) -> a1.MediatorResponse:
+        types = filter(None, map(self.catalogue.types.get, interests.policy_types))
+        policies = self.catalogue.policies_of(*(policy_type.id for policy_type in types))
+        for policy in policies:
+            self.send(policy.request("CREATE", app))
+        if interests.enrichment:
+            for job in self.catalogue.enrichment:
+                self.send(self._delivery(job, app))
+        return a1.MediatorResponse(in_force=tuple(policy.key for policy in policies))
+
+    def _serve(self, message: Message) -> None:
+        try:
+            self.send(message.reply(mt.RICLAB_A1_RESP, self._act(message.app, message.read(a1.MediatorRequest))))
+        except ProtocolError as error:
+            self.send(message.refuse(error.cause, error.detail))
+        except A1Error as error:
+            self.send(message.refuse(error.cause, str(error)))
+
+    def _act(self, app: str, request: a1.MediatorRequest) -> a1.MediatorResponse:
+        match action := request.action:
+            case a1.Interests():
+                return self._catch_up(app, action)
+            case a1.GetStatus():
+                return a1.MediatorResponse(enforced=self.status(action.policy_type, action.policy_id).enforced)
+            case a1.PutType():
+                self.put_type(action.name, parse(action.schema_json_text), action.id, action.description)
+            case a1.PutPolicy():
+                self.put_policy(action.policy_type, action.policy_id, parse(action.body_json_text))
+            case a1.DeletePolicy():
+                self.delete_policy(action.policy_type, action.policy_id)
+            case a1.PutEnrichment():
+                self.put_enrichment(action.job, parse(action.payload_json_text))
+        return a1.MediatorResponse()
+
+    def _note_error(self, message: Message) -> None:
+        failure = message.read(Failure)
+        if failure.cause == Cause.TRANSPORT_UNAVAILABLE:
+            log.debug("%s", failure.detail)
+        else:
+            super()._note_error(message)

@@ -1,0 +1,125 @@
+"""Policy types, and the two that are built in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from a1.documents import Document
+from a1.errors import NotFound
+from a1.validation import DRAFT_07, Schema
+from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE, TRAFFIC_STEERING_PREFERENCE_ID, TRAFFIC_STEERING_THRESHOLD_ID
+from ric_schemas.errors import unknown
+
+TRAFFIC_STEERING_THRESHOLD = "OSC_TrafficSteeringThreshold_1.0.0"
+
+
+@dataclass(frozen=True)
+class PolicyType:
+    id: int
+    name: str
+    """Its id in the standard dialect."""
+    title: str
+    """Its `name` in O-RAN SC's dialect, where names need not be unique."""
+    description: str
+    schema: Schema
+
+
+class PolicyTypes:
+    """The built-in types and those that were added, by either id."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[int, PolicyType] = {}
+        self._by_text: dict[str, PolicyType] = {}
+        for policy_type in built_in():
+            self.add(policy_type)
+
+    def __iter__(self) -> Iterator[PolicyType]:
+        return iter(self.by_id.values())
+
+    def __getitem__(self, key: int | str) -> PolicyType:
+        if found := self.get(key):
+            return found
+        raise NotFound(unknown("policy type", key, self.by_id if isinstance(key, int) else [t.name for t in self]))
+
+    def get(self, key: int | str) -> PolicyType | None:
+        """An integer id may also be given in digits."""
+        return self._by_text.get(str(key))
+
+    def add(self, policy_type: PolicyType) -> None:
+        self.by_id[policy_type.id] = self._by_text[policy_type.name] = self._by_text[str(policy_type.id)] = policy_type
+
+    def remove(self, policy_type: PolicyType) -> None:
+        del self.by_id[policy_type.id]
+        for text in {policy_type.name, str(policy_type.id)}:
+            del self._by_text[text]
+
+
+def check_policy(policy_type: int | str, body: object) -> None:
+    """Raise InputError unless `body` is a policy of that built-in type."""
+    PolicyTypes()[policy_type].schema.validate(Document.of(body))
+
+
+@cache
+def built_in() -> tuple[PolicyType, ...]:
+    def define(type_id: int, name: str, description: str, schema: dict[str, Any]) -> PolicyType:
+        return PolicyType(type_id, name, name, description, Schema({"$schema": f"{DRAFT_07}#"} | schema))
+
+    return (
+        define(
+            TRAFFIC_STEERING_THRESHOLD_ID,
+            TRAFFIC_STEERING_THRESHOLD,
+            "By how many percent a neighbour must beat the serving cell",
+            _object(threshold={"type": "integer", "minimum": 0, "default": 0}),
+        ),
+        define(
+            TRAFFIC_STEERING_PREFERENCE_ID,
+            TRAFFIC_STEERING_PREFERENCE,
+            "Cells that a UE or a slice shall use, prefers, avoids or is forbidden",
+            _traffic_steering_preference(),
+        ),
+    )
+
+
+def _traffic_steering_preference() -> dict[str, Any]:
+    """O-RAN A1TD, clauses 6.2 and 6.3."""
+    plmn_id = _object("mcc", "mnc", mcc=_text("[0-9]{3}"), mnc=_text("[0-9]{2,3}"))
+    cell_id = _object(
+        "plmnId", "cId", plmnId=plmn_id, cId=_one_of(ncI=_integer(0, 2**36 - 1), ecI=_integer(0, 2**28 - 1))
+    )
+    scope = _object(
+        ueId=_text("[0-9A-Fa-f]{16}"),
+        sliceId=_object("sst", "plmnId", sst=_integer(0, 255), sd=_text("[0-9A-Fa-f]{6}"), plmnId=plmn_id),
+        qosId=_one_of(**{"5qI": _integer(1, 256), "qcI": _integer(1, 256)}),
+        cellId=cell_id,
+    )
+    resource = _object(
+        "cellIdList",
+        "preference",
+        cellIdList={"type": "array", "items": cell_id},
+        preference={"type": "string", "enum": ["SHALL", "PREFER", "AVOID", "FORBID"]},
+        primary={"type": "boolean"},
+    )
+    return _object(
+        "scope",
+        "tspResources",
+        # Not anyOf, so that a refusal names the missing key.
+        scope=scope | {"if": {"not": {"required": ["sliceId"]}}, "then": {"required": ["ueId"]}},
+        tspResources={"type": "array", "items": resource, "minItems": 1},
+    )
+
+
+def _object(*required: str, **properties: object) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def _one_of(**properties: object) -> dict[str, Any]:
+    return _object(**properties) | {"minProperties": 1, "maxProperties": 1}
+
+
+def _text(pattern: str) -> dict[str, Any]:
+    return {"type": "string", "pattern": f"^{pattern}$"}
+
+
+def _integer(minimum: int, maximum: int) -> dict[str, Any]:
+    return {"type": "integer", "minimum": minimum, "maximum": maximum}

@@ -1,0 +1,94 @@
+"""Bounds the work of validating against a JSON Schema, since a few `$ref`s can make it endless or exponential."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
+
+from a1.documents import MAX_NESTING
+from a1.errors import Invalid
+
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies")
+_ONE_PER_MEMBER = ("properties", "additionalProperties", "prefixItems", "items", "additionalItems")
+_UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
+_ALL_PER_MEMBER = ("patternProperties", "contains", "propertyNames", *_UNEVALUATED)
+_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies")
+
+
+@dataclass(eq=False)
+class _Node:
+    """A subschema, and those that it applies to the same value and to the value's members."""
+
+    passes: int
+    in_place: list["_Node"] = field(default_factory=list)
+    one_per_member: list["_Node"] = field(default_factory=list)
+    all_per_member: list["_Node"] = field(default_factory=list)
+
+
+def visits_by_nesting(schema: dict[str, Any], draft: str) -> list[int]:
+    """For each nesting of a document, the most subschemas that are applied on the way to one of its values."""
+
+    @cache
+    def visits(node: _Node, nesting: int) -> int:
+        total = sum(visits(inner, nesting) for inner in node.in_place)
+        if nesting:
+            total += max((visits(inner, nesting - 1) for inner in node.one_per_member), default=0)
+            total += sum(visits(inner, nesting - 1) for inner in node.all_per_member)
+        return 1 + node.passes * total
+
+    try:
+        nodes = _graph(schema, draft)
+        for node in nodes:
+            visits(node, 0)
+        return [visits(nodes[0], nesting) for nesting in range(MAX_NESTING + 1)]
+    except RecursionError:
+        raise Invalid("its $refs form an endless loop, or too long a chain") from None
+
+
+def _graph(schema: dict[str, Any], draft: str) -> list[_Node]:
+    """Every subschema that can be reached, the root first."""
+    specification = specification_with(draft)
+    nodes: dict[int, _Node] = {}
+    unlinked: list[tuple[_Node, dict[str, Any], Any]] = []
+
+    def node_of(contents: object, resolver: Any) -> _Node:
+        if id(contents) not in nodes:
+            keywords = contents if isinstance(contents, dict) else {}
+            node = nodes[id(contents)] = _Node(2 if any(key in keywords for key in _UNEVALUATED) else 1)
+            unlinked.append((node, keywords, resolver))
+        return nodes[id(contents)]
+
+    def under(keys: tuple[str, ...], keywords: dict[str, Any], resolver: Any) -> list[_Node]:
+        return [
+            node_of(inner, resolver.in_subresource(specification.create_resource(inner)))
+            for key in keys
+            for inner in _subschemas(key, keywords.get(key))
+        ]
+
+    reference = None
+    try:
+        root = specification.create_resource(schema)
+        base = root.id() or ""
+        node_of(schema, Registry().with_resource(base, root).resolver(base))
+        while unlinked:
+            node, keywords, resolver = unlinked.pop()
+            node.in_place = under(_IN_PLACE, keywords, resolver)
+            node.one_per_member = under(_ONE_PER_MEMBER, keywords, resolver)
+            node.all_per_member = under(_ALL_PER_MEMBER, keywords, resolver)
+            for reference in (keywords[key] for key in _REFERENCES if key in keywords):
+                target = resolver.lookup(reference)
+                node.in_place.append(node_of(target.contents, target.resolver))
+    # A pointer into something that is no schema fails in any of these ways.
+    except (Unresolvable, AttributeError, TypeError, ValueError):
+        raise Invalid(f"$ref {reference!r:.200} leads to nothing inside the schema, and nothing is fetched") from None
+    return list(nodes.values())
+
+
+def _subschemas(key: str, value: object) -> list[dict[str, Any]]:
+    if key in _BY_NAME and isinstance(value, dict):
+        value = list(value.values())
+    return [inner for inner in (value if isinstance(value, list) else [value]) if isinstance(inner, dict)]

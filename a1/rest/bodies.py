@@ -1,0 +1,32 @@
+"""Request bodies, read by the mediator's own parser so that its limits and wording hold."""
+
+from typing import Any, TypeVar
+
+from fastapi import Request, Response
+from pydantic import ValidationError
+
+from a1.documents import parse
+from a1.errors import Invalid
+from a1.policies import Policy
+from ric_schemas.model import Model, explain
+
+JSON = "application/json"
+
+M = TypeVar("M", bound=Model)
+
+
+def takes(model: type[Model] | None = None) -> dict[str, Any]:
+    """The OpenAPI of a body: a model, or else a policy."""
+    schema = model.model_json_schema() if model else {"type": "object", "examples": [{"threshold": 5}]}
+    return {"requestBody": {"required": True, "content": {JSON: {"schema": schema}}}}
+
+
+async def read(request: Request, model: type[M]) -> M:
+    try:
+        return model.model_validate(parse(await request.body()), strict=True)
+    except ValidationError as error:
+        raise Invalid(explain(error, model)) from None
+
+
+def echo(policy: Policy, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(policy.row.body_text, status, headers, JSON)

@@ -1,0 +1,57 @@
+"""What neither dialect has: enrichment, and creating a type under a string id."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ConfigDict, Field
+
+from a1.mediator import Mediator
+from a1.rest.bodies import read, takes
+from a1.rest.problems import problems
+from ric_schemas.a1 import TypeId
+from ric_schemas.model import Model
+
+
+class NewType(Model):
+    policy_schema: dict[str, Any] = Field(alias="policySchema")
+    id: TypeId | None = None
+    """The mediator picks one when it is absent."""
+    description: str = ""
+
+
+class TypeIds(Model):
+    name: str
+    id: int
+
+
+class Delivery(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    job: str
+    payload: Any
+
+
+def routes(mediator: Mediator) -> APIRouter:
+    router = APIRouter(tags=["Enrichment and types"], responses=problems(503))
+
+    @router.post("/data-delivery", response_class=Response, responses=problems(400, 507), openapi_extra=takes(Delivery))
+    async def deliver_enrichment(request: Request) -> None:
+        delivery = await read(request, Delivery)
+        mediator.put_enrichment(delivery.job, delivery.payload)
+
+    @router.delete("/riclab/enrichment/{job}", status_code=204, response_class=Response, responses=problems(404))
+    async def forget_enrichment(job: str) -> None:
+        mediator.catalogue.delete_enrichment(job)
+
+    @router.put(
+        "/riclab/policytypes/{name}",
+        responses={201: {"model": TypeIds}} | problems(400, 409, 507),
+        openapi_extra=takes(NewType),
+    )
+    async def put_named_type(request: Request, response: Response, name: str) -> TypeIds:
+        body = await read(request, NewType)
+        policy_type, new = mediator.put_type(name, body.policy_schema, body.id, body.description)
+        response.status_code = 201 if new else 200
+        return TypeIds(name=policy_type.name, id=policy_type.id)
+
+    return router

@@ -9,14 +9,14 @@ from e2sim.recording import Recording
 from ric_schemas.errors import InputError
 from riclab.traces.drive_test import CELL, MAX_CELL_ID, MAX_CHANNEL, MAX_PCI, NO_CHANNEL, RSRP_DBM, assemble, timeline
 from riclab.traces.table import LINE, Table, located, read_table
-from riclab.traces.values import identifiers, numbers, times_ms
+from riclab.traces.values import identifiers, labels, numbers, times_ms
 
 _COLUMNS = re.compile(
     r"timestamp|node|cellid|rawcellid|networktech|networkmode|level|rsrp|arfcn|psc"
     r"|n(tech|cellid|cell|arfcn|rxlev)[1-9]\d?"
 )
-_LTE = r"(?i)^(4G|4[.,]5G|LTE)"
-_LTE_OR_NR = _LTE + r"|^(5G|NR)"
+_LTE, _NR = 4, 5
+_HAS_RSRP = pl.col("generation").is_not_null()
 _SECTORS = 256
 """An E-UTRAN cell identity is the eNodeB's number and then 8 bits (TS 36.413 clause 9.2.1.38)."""
 
@@ -69,7 +69,7 @@ def _serving(table: Table, tech: str, level: str) -> pl.DataFrame:
     node, sector, raw = (identifiers(table, name, MAX_CELL_ID) for name in ("Node", "CellID", "RAWCELLID"))
     columns = {
         LINE: table.rows[LINE],
-        "tech": table[tech],
+        "generation": labels(table, tech, _generation),
         "node": node if "Node" in table else raw,
         "sector": sector,
         "raw": raw,
@@ -77,30 +77,29 @@ def _serving(table: Table, tech: str, level: str) -> pl.DataFrame:
         "pci": identifiers(table, "PSC", MAX_PCI),
         "level": numbers(table, level, "dBm"),
     }
-    shown_id = pl.when(pl.col("raw") > 0).then("raw")
-    if "Node" in table:
-        shown_id = shown_id.otherwise(_cell_id(pl.col("node"), pl.col("sector")))
+    from_parts = _cell_id(pl.col("node"), pl.col("sector")) if "Node" in table else None
+    shown_id = pl.when(pl.col("raw") > 0).then("raw").otherwise(from_parts)
     return pl.DataFrame(columns).select(
         LINE,
-        "tech",
+        "generation",
         # A 3G scrambling code is no PCI.
-        pl.when(_is(_LTE_OR_NR)).then(pl.col("channel")),
-        pl.when(_is(_LTE_OR_NR)).then(pl.col("pci")),
+        pl.when(_HAS_RSRP).then(pl.col("channel")),
+        pl.when(_HAS_RSRP).then(pl.col("pci")),
         key=pl.col(LINE).min().over("node", "sector").cast(pl.Int64),
-        cell_id=pl.when(_is(_LTE_OR_NR)).then(shown_id),
+        cell_id=pl.when(_HAS_RSRP).then(shown_id),
         rsrp_dbm=_rsrp_dbm(),
     )
 
 
 def _neighbours(table: Table, slot: int, serving: pl.DataFrame) -> pl.DataFrame:
     """The entries in one group of neighbour columns."""
-    tech = table[f"NTech{slot}"] if f"NTech{slot}" in table else serving["tech"]
     filled = ((table[f"NCell{slot}"] != "") | (table[f"NRxLev{slot}"] != "")).fill_null(False)
     names = [LINE, *(name for name in table.rows.columns if re.fullmatch(rf"n\D+{slot}", name))]
     entries = Table(table.path, table.rows.select(names).filter(filled))
+    tech = f"NTech{slot}"
     columns = {
         LINE: entries.rows[LINE],
-        "tech": tech.filter(filled),
+        "generation": labels(entries, tech, _generation) if tech in table else serving["generation"].filter(filled),
         "name": entries[f"NCellid{slot}"],
         "channel": identifiers(entries, f"NARFCN{slot}", MAX_CHANNEL),
         "pci": identifiers(entries, f"NCell{slot}", MAX_PCI),
@@ -108,7 +107,7 @@ def _neighbours(table: Table, slot: int, serving: pl.DataFrame) -> pl.DataFrame:
     }
     node, sector = (pl.col("name").str.split("-").list.get(part, null_on_oob=True) for part in (0, 1))
     cell_id = _cell_id(node.cast(pl.Int32, strict=False), sector.cast(pl.Int32, strict=False))
-    return pl.DataFrame(columns).select(LINE, "tech", *CELL, cell_id=cell_id, rsrp_dbm=_rsrp_dbm())
+    return pl.DataFrame(columns).select(LINE, "generation", *CELL, cell_id=cell_id, rsrp_dbm=_rsrp_dbm())
 
 
 def _with_anchor_levels(serving: pl.DataFrame, listed: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -116,20 +115,23 @@ def _with_anchor_levels(serving: pl.DataFrame, listed: pl.DataFrame, notes: list
 
     The anchor's own level, which is the one to compare with its neighbours, is then in their list.
     """
-    lte = listed.filter(_is(_LTE)).group_by(LINE, *CELL).agg(anchor_dbm=pl.col("rsrp_dbm").max())
+    lte = listed.filter(pl.col("generation") == _LTE).group_by(LINE, *CELL).agg(anchor_dbm=pl.col("rsrp_dbm").max())
     serving = serving.join(lte, on=[LINE, *CELL], how="left", maintain_order="left")
-    anchored = ~_is(_LTE) & pl.col("anchor_dbm").is_not_null()
+    anchored = (pl.col("generation") == _NR) & pl.col("anchor_dbm").is_not_null()
     if len(lines := serving.filter(anchored)[LINE]):
         notes.append(f"5G rows that use the listed RSRP of their LTE anchor in place of Level: {located(lines)}.")
     return serving.with_columns(rsrp_dbm=pl.when(anchored).then("anchor_dbm").otherwise("rsrp_dbm"))
 
 
-def _is(technology: str) -> pl.Expr:
-    return pl.col("tech").str.contains(technology)
+def _generation(technology: str) -> int | None:
+    """None for the technologies whose level is not RSRP."""
+    if technology.startswith(("4g", "4.5g", "4,5g", "lte")):
+        return _LTE
+    return _NR if technology.startswith(("5g", "nr")) else None
 
 
 def _rsrp_dbm() -> pl.Expr:
-    return pl.when(_is(_LTE_OR_NR) & pl.col("level").is_between(*RSRP_DBM)).then("level")
+    return pl.when(_HAS_RSRP & pl.col("level").is_between(*RSRP_DBM)).then("level")
 
 
 def _cell_id(node: pl.Expr, sector: pl.Expr) -> pl.Expr:

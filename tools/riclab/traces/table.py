@@ -11,12 +11,12 @@ import polars as pl
 
 from ric_schemas.errors import InputError
 
-MAX_CHARACTERS = 200_000_000
+MAX_CHARACTERS = 100_000_000
 MAX_LINES = 2_000_000
-MAX_VALUES = 50_000_000
+MAX_VALUES = 30_000_000
 """Lines times the columns that are read."""
 MAX_LAYOUTS = 100
-"""Different headers in one file."""
+"""Changes of the header in one file."""
 
 LINE = "#line"
 """The column of line numbers. No plain name looks like it."""
@@ -86,31 +86,27 @@ def read_table(path: Path, marker: str, wanted: re.Pattern[str]) -> Table:
     Files may be joined: each row is read by the last header above it.
     """
     records, separator, finished = _read_records(path, marker)
-    text = pl.col("text")
-    records = records.filter(text.str.contains(f"[^\\s{_PADDING}{separator}]"))
-
-    # Where a cut-off file was joined to the next, that one's header is the end of a line.
-    first = records.filter(_is_header(marker))["text"][0]
-    header = pl.when(text.str.ends_with(first)).then(pl.lit(first)).when(_is_header(marker)).then(text)
-    records = records.with_columns(header=header.forward_fill(), repeated=header.is_not_null())
-    table = Table(path, records.filter(pl.col("header").is_not_null()).slice(1))
-    if table.rows["header"].n_unique() > MAX_LAYOUTS:
-        raise InputError(f"{path}: more than {MAX_LAYOUTS} different headers")
+    records = _under_headers(records, marker, separator)
+    if records["is_header"].all():
+        raise InputError(f"{path}: no rows under the header")
+    changes = records.filter(pl.col("header").ne_missing(pl.col("header").shift()))
+    if changes.height > MAX_LAYOUTS:
+        raise InputError(f"{path}: the header changes more than {MAX_LAYOUTS} times; split the file")
     layouts = {
         header: _positions(f"{path}, line {line}", header.split(separator), wanted)
-        for line, header in records.filter("repeated").unique("header", keep="first").select(LINE, "header").rows()
+        for line, header in changes.select(LINE, "header").rows()
     }
-    if table.rows.height * len(set().union(*layouts.values())) > MAX_VALUES:
+    if records.height * len(set().union(*layouts.values())) > MAX_VALUES:
         raise InputError(f"{path}: more than {MAX_VALUES:,} values; split the file")
-    table.skip(table.rows["repeated"], "repeating the header")
-    if table.rows.is_empty():
-        raise InputError(f"{path}: no rows under the header")
+
+    table = Table(path, records.slice(1))
+    table.skip(table.rows["is_header"], "repeating the header")
+    table.rows = pl.concat(_split(table.rows, separator, layouts), how="diagonal")
 
     last = records.row(-1, named=True)
     names, reached = last["header"].split(separator), last["text"].count(separator)
-    if not finished and not last["repeated"] and reached < len(names) - 1:
+    if not finished and reached < len(names) - 1:
         table.open_column = plain(names[reached])
-    table.rows = pl.concat(_split(table.rows, separator, layouts), how="diagonal").sort(LINE)
     return table
 
 
@@ -132,8 +128,7 @@ def _read_records(path: Path, marker: str) -> tuple[pl.DataFrame, str, bool]:
     line, header = headers.row(0)
     separator = max(_SEPARATORS, key=header.count)
     finished = text.endswith("\n")
-    # Loggers that write tabs quote nothing, so a quotation mark there is part of a name.
-    if separator != "\t" and '"' in text:
+    if '"' in text and _quotes_matter(text, separator):
         records = pl.DataFrame(_unquoted(path, text, separator, line), schema=records.schema, orient="row")
         separator = _UNIT_SEPARATOR
     return records, separator, finished
@@ -142,7 +137,25 @@ def _read_records(path: Path, marker: str) -> tuple[pl.DataFrame, str, bool]:
 def _is_header(marker: str) -> pl.Expr:
     edge = f"[{_SEPARATORS}{_UNIT_SEPARATOR}]"
     name = "[ _]?".join(plain(marker))
-    return pl.col("text").str.contains(f"(?i)(^|{edge})[#{_PADDING}]*{name}[{_PADDING}]*{edge}")
+    padded = f"[#{_PADDING}]*{name}[{_PADDING}]*"
+    return pl.col("text").str.contains(f"(?i)^{padded}{edge}|{edge}{padded}({edge}|$)")
+
+
+def _under_headers(records: pl.DataFrame, marker: str, separator: str) -> pl.DataFrame:
+    """The records that hold anything, from the first header on, each with the header that applies to it."""
+    text = pl.col("text")
+    records = records.filter(text.str.contains(f"[^\\s{_PADDING}{separator}]"))
+    records = records.with_columns(header=pl.when(_is_header(marker)).then(text))
+    # Where a cut-off file was joined to the next, that one's header is the end of a line.
+    first = records["header"].drop_nulls().first()
+    header = pl.when(text.str.ends_with(pl.lit(first, pl.String))).then(pl.lit(first)).otherwise("header")
+    return records.with_columns(header=header.forward_fill(), is_header=header.is_not_null()).drop_nulls("header")
+
+
+def _quotes_matter(text: str, separator: str) -> bool:
+    """Whether a quoted field holds a separator or a line end. Loggers quote nothing, and let stray marks through."""
+    edge, inside = f"[{separator}\\n]", '([^"]|"")*'
+    return bool(pl.Series([text]).str.contains(f'{edge} *"{inside}{edge}{inside}"({edge}|$)').item())
 
 
 def _unquoted(path: Path, text: str, separator: str, header_line: int) -> Iterator[tuple[int, str]]:
@@ -167,10 +180,11 @@ def _positions(place: str, names: list[str], wanted: re.Pattern[str]) -> dict[st
 
 
 def _split(records: pl.DataFrame, separator: str, layouts: dict[str, dict[str, int]]) -> Iterator[pl.DataFrame]:
-    for (header,), group in records.group_by("header"):
+    records = records.with_columns(section=pl.col("header").rle_id())
+    for section in records.partition_by("section"):
         columns = {
             name: pl.col("text").list.get(position, null_on_oob=True).str.strip_chars(_PADDING)
-            for name, position in layouts[str(header)].items()
+            for name, position in layouts[section["header"][0]].items()
         }
-        for part in group.iter_slices(_ROWS_AT_ONCE):
+        for part in section.iter_slices(_ROWS_AT_ONCE):
             yield part.with_columns(pl.col("text").str.split(separator)).select(LINE, **columns)

@@ -32,6 +32,11 @@ def identifiers(table: Table, name: str, highest: int) -> pl.Series:
     return _parsed(table, name, partial(_identifier, highest=highest), pl.Int64)
 
 
+def labels(table: Table, name: str, meaning: Callable[[str], int | None]) -> pl.Series:
+    """A column of words, as the numbers that `meaning` gives for them in lower case."""
+    return _parsed(table, name, meaning, pl.Int64)
+
+
 def times_ms(table: Table, name: str) -> pl.Series:
     """Dates with times of day, counted from the first row's. Day and month may be in any order that the rows settle."""
     parts = table[name].str.extract_groups(_TIME).struct.unnest()
@@ -46,7 +51,7 @@ def times_ms(table: Table, name: str) -> pl.Series:
     if best.has_nulls():
         raise table.mistake(name, best.is_null(), "is not a date and a time with seconds, such as 2024-01-31 15:08:30")
 
-    elapsed_ms = best - best[0]
+    elapsed_ms: pl.Series = best - best[0]
     for other in readings:
         if not other.has_nulls() and (differs := other - other[0] != elapsed_ms).any():
             raise table.mistake(name, differs, "could have its day or its month first; write dates as 2024-01-31")

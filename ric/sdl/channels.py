@@ -66,12 +66,14 @@ class Channels:
 
     def _read(self) -> None:
         with self._store as backend:
-            if backend.last_event() < self._read_up_to:
+            last = backend.last_event()
+            if last < self._read_up_to:
                 self._start_again()
-            events = backend.events_after(self._read_up_to)
+            events = backend.events_after(self._read_up_to) if last > self._read_up_to else []
         if events:
-            expired = events[0][0] - self._read_up_to - 1 + max(0, len(self._undelivered) + len(events) - KEPT_EVENTS)
-            if expired:
+            missed = events[0][0] - self._read_up_to - 1
+            pushed_out = max(0, len(self._undelivered) + len(events) - KEPT_EVENTS)
+            if expired := missed + pushed_out:
                 log.warning("%d SDL events, of all channels, expired before this app handled them", expired)
             self._undelivered.extend(events)
             self._read_up_to = events[-1][0]

@@ -13,7 +13,7 @@ _KEYS = [f"riclab:sdl:{name}" for name in ("values", "index", "events", "last-ev
 _VALUES, _INDEX, _EVENTS, _LAST_EVENT, _VERSION = _KEYS
 
 # A script's arguments cannot be nil, so one that may be absent is empty, or else "=" and its bytes.
-_PRELUDE = f"""
+_PRELUDE = """
 local values, index, events, last_event, version = unpack(KEYS)
 
 local function optional(argument)
@@ -21,9 +21,9 @@ local function optional(argument)
 end
 
 local function finish(event)
-    redis.call('SETNX', version, {FORMAT_VERSION})
+    redis.call('SETNX', version, format_version)
     if event then
-        redis.call('XADD', events, 'MAXLEN', {KEPT_EVENTS}, redis.call('INCR', last_event), 'event', event)
+        redis.call('XADD', events, 'MAXLEN', kept_events, redis.call('INCR', last_event), 'event', event)
     end
     return 1
 end
@@ -71,12 +71,15 @@ class RedisBackend:
             self._redis: Any = redis.Redis.from_url(
                 url, socket_timeout=TIMEOUT_S, socket_connect_timeout=TIMEOUT_S, retry=Retry(NoBackoff(), 0)
             )
-            self._redis.connection_pool.connection_class(**self._redis.connection_pool.connection_kwargs)
+            # An unknown option shows only when a connection object is made.
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)
         except (ValueError, TypeError):
             # The library's own words may quote a part of the password.
             raise InputError(f"{label}: bad port or option in the Redis URL") from None
+        constants = f"local kept_events, format_version = {KEPT_EVENTS}, {FORMAT_VERSION}"
         self._write, self._clear, self._items = (
-            self._redis.register_script(_PRELUDE + script) for script in (_WRITE, _CLEAR, _ITEMS)
+            self._redis.register_script(constants + _PRELUDE + script) for script in (_WRITE, _CLEAR, _ITEMS)
         )
 
     def connect(self) -> None:

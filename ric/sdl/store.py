@@ -79,7 +79,9 @@ def _redis_label(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme not in _REDIS_SCHEMES:
         raise InputError(unknown("SDL URL scheme", scheme, _REDIS_SCHEMES))
-    label = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+    address, _, options = rest.partition("?")
+    # With an @ after a ?, there is no telling which part is the password.
+    label = f"{scheme}://{'...' if '@' in options else address.rpartition('@')[2]}"
     if find_spec("redis") is None:
         raise InputError(f'{label}: Redis needs an extra; run pip install ".[redis]" in the riclab checkout')
     return label

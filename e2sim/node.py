@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from e2sim.handovers import carry_out
 from e2sim.kpm import KpmReporter, measurements_of
-from e2sim.ran import procedures
+from e2sim.own_mobility import OwnMobility
 from e2sim.ran.network import Network
 from e2sim.reporters import EventReporter, MeasurementReporter, Reporter
 from ric.transport.clock import Clock
@@ -40,10 +41,11 @@ _REPORT_ORDER = (EventReporter, KpmReporter, MeasurementReporter)
 @dataclass
 class _Action:
     subscription_id: int
-    id: int
-    reporter: Reporter
+    request: e2ap.Action
+    reporter: Reporter | None
+    """None for a policy or an insert."""
     order: tuple[int, str]
-    """Depends on the request alone, so that what one app subscribes to never reorders another's reports."""
+    """A report's depends on the request alone, so that what one app subscribes to never reorders another's reports."""
     sent: int = 0
 
 
@@ -56,6 +58,7 @@ class E2Node:
         self._clock = clock
         self._send = send
         self._actions: list[_Action] = []
+        self._mobility = OwnMobility(network, gnb, clock)
         self._resets = 0
 
     def set_up(self) -> None:
@@ -72,10 +75,12 @@ class E2Node:
 
     def report(self) -> None:
         for action in self._actions:
-            if (content := action.reporter.report()) is not None:
-                indication = e2ap.Indication(action_id=action.id, sequence_number=action.sent % 2**16, message=content)
-                self._send(Message(mt.RIC_INDICATION, indication, self.name, action.subscription_id))
-                action.sent += 1
+            if action.reporter and (content := action.reporter.report()) is not None:
+                self._indicate(action, content)
+
+    def move_ues(self) -> None:
+        if (request := self._mobility.tick()) is not None:
+            self._indicate(next(action for action in self._actions if action.request.type == "insert"), request)
 
     def receive(self, message: Message) -> None:
         """Raises Refused for a request that cannot be met."""
@@ -98,9 +103,25 @@ class E2Node:
             case _:
                 raise Refused(Cause.SEMANTIC_ERROR, f"a node does not take message type {message.type}")
 
+    def _indicate(self, action: _Action, content: e2ap.IndicationMessage) -> None:
+        indication = e2ap.Indication(
+            action_id=action.request.id,
+            sequence_number=action.sent % 2**16,
+            type="report" if action.reporter else "insert",
+            message=content,
+        )
+        self._send(Message(mt.RIC_INDICATION, indication, self.name, action.subscription_id))
+        action.sent += 1
+
     def _forget(self) -> None:
-        self._actions = []
+        self._set_actions([])
         self._resets += 1
+
+    def _set_actions(self, actions: list[_Action]) -> None:
+        self._actions = sorted(actions, key=lambda action: action.order)
+        definitions = [action.request.definition for action in self._actions]
+        rules = [rule for each in definitions if isinstance(each, rc.MobilityPolicy) for rule in each.rules]
+        self._mobility.configure(rules, next((d for d in definitions if isinstance(d, rc.InsertDefinition)), None))
 
     def _subscribe(self, message: Message) -> None:
         request = message.read(e2ap.SubscriptionRequest)
@@ -111,23 +132,27 @@ class E2Node:
         if len(others) >= MAX_SUBSCRIPTIONS:
             raise Refused(Cause.FUNCTION_RESOURCE_LIMIT, f"a node runs at most {MAX_SUBSCRIPTIONS} actions")
 
-        admitted, refused = [], []
+        admitted: list[_Action] = []
+        refused = []
         for action in request.actions:
             try:
-                reporter = self._reporter(function, action, request.reporting_period_ms)
+                reporter = self._reporter(function, action, request.reporting_period_ms, others + admitted)
             except Refused as refusal:
                 refused.append(e2ap.ActionNotAdmitted(id=action.id, cause=refusal.cause, detail=refusal.detail))
             else:
-                order = _REPORT_ORDER.index(type(reporter)), request.model_dump_json()
-                admitted.append(_Action(message.subscription_id, action.id, reporter, order))
+                order = (_REPORT_ORDER.index(type(reporter)), request.model_dump_json()) if reporter else (-1, "")
+                admitted.append(_Action(message.subscription_id, action, reporter, order))
         if not admitted:
             raise Refused(refused[0].cause, refused[0].detail)
-        self._actions = sorted(others + admitted, key=lambda action: action.order)
-        ids = tuple(action.id for action in admitted)
+        self._set_actions(others + admitted)
+        ids = tuple(action.request.id for action in admitted)
         response = e2ap.SubscriptionResponse(actions_admitted=ids, actions_not_admitted=tuple(refused))
         self._send(message.reply(mt.RIC_SUB_RESP, response))
 
-    def _reporter(self, function: e2ap.RanFunction, action: e2ap.Action, period_ms: int | None) -> Reporter:
+    def _reporter(
+        self, function: e2ap.RanFunction, action: e2ap.Action, period_ms: int | None, standing: list[_Action]
+    ) -> Reporter | None:
+        """Raises Refused for an action that cannot be admitted."""
         match action.type, function.short_name, action.definition:
             case "report", kpm.SHORT_NAME, kpm.KpmDefinition() as definition:
                 return KpmReporter(self._network, self._gnb, period_ms, definition)
@@ -135,6 +160,13 @@ class E2Node:
                 return MeasurementReporter(self._network, self._gnb, period_ms, neighbours)
             case "report", rc.SHORT_NAME, rc.EventDefinition():
                 return EventReporter(self._network, self._gnb, period_ms)
+            case "policy", rc.SHORT_NAME, rc.MobilityPolicy(rules=rules):
+                self._mobility.check(rules)
+                return None
+            case "insert", rc.SHORT_NAME, rc.InsertDefinition():
+                if any(other.request.type == "insert" for other in standing):
+                    raise Refused(Cause.DUPLICATE_EVENT_TRIGGER, "another subscription already approves handovers")
+                return None
         detail = f"{function.short_name} has no {action.type} action {action.definition.kind}"
         raise Refused(Cause.ACTION_NOT_SUPPORTED, detail)
 
@@ -142,7 +174,7 @@ class E2Node:
         known = {action.subscription_id for action in self._actions}
         if message.subscription_id not in known:
             raise Refused(Cause.REQUEST_ID_UNKNOWN, unknown("subscription", message.subscription_id, sorted(known)))
-        self._actions = [action for action in self._actions if action.subscription_id != message.subscription_id]
+        self._set_actions([action for action in self._actions if action.subscription_id != message.subscription_id])
         self._send(message.reply(mt.RIC_SUB_DEL_RESP))
 
     def _accept_control(self, message: Message) -> None:
@@ -151,43 +183,20 @@ class E2Node:
             raise Refused(Cause.ACTION_NOT_SUPPORTED, f"RAN function {request.ran_function_id} takes no controls")
         resets = self._resets
 
-        def carry_out() -> None:
+        def when_due() -> None:
             if resets == self._resets:
-                self._send(self._hand_over(message, request.message))
+                try:
+                    self._send(message.reply(*carry_out(self._network, self._gnb, self._handovers(request.message))))
+                except Refused as refusal:
+                    self._send(message.refuse(refusal.cause, refusal.detail))
 
-        self._clock.call_later(self._network.scenario.control_delay_ms, carry_out)
+        self._clock.call_later(self._network.scenario.control_delay_ms, when_due)
 
-    def _hand_over(self, message: Message, control: rc.HandoverControl) -> Message:
-        network = self._network
-        if network.ended:
-            return message.refuse(Cause.SYSTEM_NOT_READY, "the run has ended")
-        network.advance(self._clock.now_ms)
-        verdicts = network.hand_over(self._gnb, control.ue_id, control.target_cell)
-        refusals = self._explain(verdicts, control) if verdicts else ()
-        return message.reply(*e2ap.control_outcome(len(control.ue_id), refusals))
-
-    def _explain(self, verdicts: dict[int, int], control: rc.HandoverControl) -> tuple[e2ap.Refusal, ...]:
-        network = self._network
-        own_ues, all_cells = network.ues_of(self._gnb), np.sort(network.cells.id)
-        refusals = []
-        for row, verdict in verdicts.items():
-            ue, cell = int(control.ue_id[row]), int(control.target_cell[row])
-            match verdict:
-                case procedures.UNKNOWN_UE:
-                    cause, detail = Cause.CONTROL_MESSAGE_INVALID, f"{self.name}: {unknown('UE', ue, own_ues)}"
-                case procedures.UNKNOWN_CELL:
-                    cause, detail = Cause.CONTROL_MESSAGE_INVALID, unknown("cell", cell, all_cells)
-                case procedures.BUSY:
-                    cause, detail = Cause.WRONG_STATE, f"UE {ue} is in a handover or re-establishing"
-                case procedures.ALREADY_SERVING:
-                    cause, detail = Cause.CONTROL_FAILED_TO_EXECUTE, f"cell {cell} already serves UE {ue}"
-                case _:
-                    cause, detail = (
-                        Cause.FUNCTION_RESOURCE_LIMIT,
-                        f"cell {cell} is full ({network.max_ues_per_cell} UEs)",
-                    )
-            refusals.append(e2ap.Refusal(row=row, ue_id=ue, cause=cause, detail=detail))
-        return tuple(refusals)
+    def _handovers(self, control: e2ap.ControlMessage) -> rc.HandoverControl:
+        if self._network.ended:
+            raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
+        self._network.advance(self._clock.now_ms)
+        return self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
 
 
 def _function(ran_function_id: int) -> e2ap.RanFunction:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ric_schemas.a1 import ScheduledPolicy
 from ric_schemas.identifiers import CellId, Plmn
 from ric_schemas.model import Model
 
@@ -143,6 +144,23 @@ class Handover(Model):
         return self
 
 
+class RanA3(Model):
+    """The RAN's own mobility."""
+
+    enabled: bool = False
+    offset_db: float = Field(default=3, ge=-15, le=15)
+    hysteresis_db: float = Field(default=0, ge=0, le=15)
+    ttt_ms: int = Field(default=160, ge=0, le=5120)
+
+
+class O1(Model):
+    sample_ms: int = Field(default=100, ge=10, le=1000)
+    neighbours: int = Field(default=8, ge=1, le=64)
+    position_error_m: float = Field(default=2, ge=0, le=1000)
+    position_drift_s: float = Field(default=30, gt=0)
+    velocity_error_m_s: float = Field(default=0.3, ge=0, le=100)
+
+
 class Movement(Model):
     share: float = Field(default=1, gt=0, le=1e6)
     speed_m_s: Annotated[tuple[Speed, Speed], AfterValidator(_ordered)]
@@ -175,6 +193,7 @@ class Scenario(Model):
     warmup_s: float = Field(default=5, ge=0, le=1e5)
     tick_ms: int = Field(default=100, ge=1, le=1000)
     control_delay_ms: int = Field(default=10, ge=0, le=1000)
+    conflict_guard_ms: int = Field(default=1000, ge=0, le=3_600_000)
     site_seed: int = Field(default=0, ge=0, lt=2**63)
     layout: Layout = Layout()
     antenna: Antenna = Antenna()
@@ -182,7 +201,10 @@ class Scenario(Model):
     channel: Channel = Channel()
     measurement: Measurement = Measurement()
     handover: Handover = Handover()
+    ran_a3: RanA3 = RanA3()
+    o1: O1 = O1()
     ues: Ues = Ues()
+    policies: tuple[ScheduledPolicy, ...] = Field(default=(), max_length=10_000)
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:

@@ -1,11 +1,12 @@
 """The simulator as one endpoint: it keeps the RAN's time, and carries the E2 agents of all its gNBs."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from e2sim.node import E2Node
+from e2sim.o1 import O1Collector
 from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
 from ric.transport.endpoint import Endpoint
@@ -20,9 +21,12 @@ log = logging.getLogger(__name__)
 
 
 class Simulator(Endpoint):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, o1: O1Collector | None = None) -> None:
         super().__init__("e2sim")
         self.network = network
+        self.publish: Callable[[Message], None] = self.send
+        """Where O1 data goes: over the link in lockstep, and to the MQTT broker on the wall clock."""
+        self._o1 = o1
         nodes = (E2Node(network, gnb, self.clock, self.send) for gnb in np.unique(network.cells.gnb).tolist())
         self.nodes = {node.name: node for node in nodes}
         network.compile()
@@ -58,6 +62,10 @@ class Simulator(Endpoint):
         self.network.tick()
         for node in self.nodes.values():
             node.report()
+        for node in self.nodes.values():
+            node.move_ues()
         self.network.events.clear()
+        if self._o1 and not self.network.ended and (data := self._o1.collect()):
+            self.publish(Message(mt.RICLAB_O1_DATA, data, next(iter(self.nodes)), time_ms=data.end_ms))
         if not self.network.ended:
             self._schedule_tick()

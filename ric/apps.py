@@ -16,6 +16,11 @@ class App:
     peer: Peer
     registration: Registration
     open_controls: int = 0
+    controls: int = 0
+    """Counted per UE, like `conflicts_lost`."""
+    conflicts_lost: int = 0
+    dropped: int = 0
+    """Indications that the app shed in its own process."""
 
     @property
     def name(self) -> str:
@@ -25,6 +30,7 @@ class App:
 class AppRegistry:
     def __init__(self) -> None:
         self.by_peer: dict[Peer, App] = {}
+        self.highest_priority = 0
         self._by_name: dict[str, App] = {}
         self._routes: dict[tuple[int, int], list[App]] = {}
 
@@ -75,6 +81,7 @@ class AppRegistry:
 
     def _index(self) -> None:
         self._by_name = {app.name: app for app in self.by_peer.values()}
+        self.highest_priority = max((app.registration.priority for app in self.by_peer.values()), default=0)
         self._routes = {}
         for app in self.by_peer.values():
             for route in app.registration.routes:

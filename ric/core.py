@@ -1,9 +1,10 @@
 """The near-RT RIC: decides, from its header, what happens to each message. It is the same in every mode."""
 
 import logging
+from collections import Counter
 
 from ric.apps import App, AppRegistry
-from ric.controls import Controls
+from ric.controls import GUARD_MS, Controls
 from ric.nodes import Node, NodeRegistry
 from ric.subscriptions import Subscriptions
 from ric.transport.clock import Clock
@@ -12,7 +13,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.e2ap import Failure, SetupRequest, SetupResponse
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message, Refused
-from ric_schemas.session import Registered, Registration, Welcome
+from ric_schemas.session import IndicationsDropped, Registered, Registration, Welcome
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +23,16 @@ _NODE_ANSWERS = {answer for answers in mt.ANSWERS.values() for answer in answers
 
 
 class Ric:
-    def __init__(self, welcome: Welcome) -> None:
+    def __init__(self, welcome: Welcome, guard_ms: int = GUARD_MS) -> None:
         self.clock = Clock()
         self.nodes = NodeRegistry(self.clock)
         self.apps = AppRegistry()
         self.subscriptions = Subscriptions()
-        self._controls = Controls()
+        self.received: Counter[int] = Counter()
+        """Messages, by type."""
+        self.refused: Counter[str] = Counter()
+        """Requests that the RIC itself refused, by cause."""
+        self._controls = Controls(self.clock, self.apps, welcome, guard_ms)
         self._welcome = welcome
 
     def connect(self, peer: Peer) -> None:
@@ -48,6 +53,8 @@ class Ric:
         return peer not in self.apps.by_peer
 
     def receive(self, peer: Peer, message: Message) -> None:
+        # Apps may make up any number of types, so those that have no name count as one.
+        self.received[message.type if message.type in mt.NAMES else -1] += 1
         try:
             if message.type == mt.RICLAB_REGISTER_REQ:
                 self._register(peer, message)
@@ -60,6 +67,7 @@ class Ric:
             else:
                 raise Refused(Cause.WRONG_STATE, f"message type {message.type} came before E2 Setup or registration")
         except Refused as refusal:
+            self.refused[refusal.cause] += 1
             # An error is never answered with an error, or two peers could go on for ever.
             if message.type != mt.RIC_ERROR_INDICATION:
                 peer.send(message.refuse(refusal.cause, refusal.detail))
@@ -69,6 +77,8 @@ class Ric:
             self.subscriptions.indicate(node, message)
         elif node.requests.answer(message):
             pass
+        elif message.type == mt.RICLAB_O1_DATA:
+            self.apps.announce(message)
         elif message.type == mt.RAN_E2_RESET_REQ:
             node.peer.send(message.reply(mt.RAN_E2_RESET_RESP))
             self._start_afresh(node)
@@ -87,15 +97,20 @@ class Ric:
             self.subscriptions.unsubscribe(app, message)
         elif message.type == mt.RIC_E2_RESET_REQ:
             self._reset(app, self.nodes[message.node], message)
+        elif message.type == mt.RICLAB_INDICATIONS_DROPPED:
+            app.dropped += message.read(IndicationsDropped).count
         elif message.type in _PLATFORM_TYPES:
             raise Refused(Cause.SEMANTIC_ERROR, f"an app cannot send {mt.NAMES[message.type]}")
         else:
             self.apps.route(app, message)
 
     def _register(self, peer: Peer, message: Message) -> None:
+        new = peer not in self.apps.by_peer
         app = self.apps.register(peer, message.read(Registration))
         peer.label = f"app {app.name}"
-        nodes = {name: node.setup for name, node in self.nodes.by_name.items()}
+        if new:
+            log.info("app %s registered", app.name)
+        nodes = {name: node.setup for name, node in self.nodes.by_name.items() if new}
         peer.send(message.reply(mt.RICLAB_REGISTER_RESP, Registered(nodes=nodes)))
 
     def _set_up(self, peer: Peer, message: Message) -> None:

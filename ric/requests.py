@@ -16,12 +16,15 @@ class Requests:
         self.timeout_ms = timeout_ms
         self._clock = clock
         self._send = send
-        self._other_side = other_side
+        self.other_side = other_side
         self._ids = count(1)
         self._open: dict[int, tuple[Message, OnAnswer, Timer]] = {}
 
     def __len__(self) -> int:
         return len(self._open)
+
+    def __contains__(self, transaction_id: int) -> bool:
+        return transaction_id in self._open
 
     def send(self, request: Message, on_answer: OnAnswer) -> None:
         request.transaction_id = transaction_id = next(self._ids)
@@ -46,4 +49,4 @@ class Requests:
     def _time_out(self, transaction_id: int) -> None:
         request = self._open[transaction_id][0]
         cause = Cause.CONTROL_TIMER_EXPIRED if request.type == mt.RIC_CONTROL_REQ else Cause.TRANSPORT_UNAVAILABLE
-        self.answer(request.refuse(cause, f"{self._other_side} did not answer within {self.timeout_ms} ms"))
+        self.answer(request.refuse(cause, f"{self.other_side} did not answer within {self.timeout_ms} ms"))

@@ -21,6 +21,7 @@ class Subscription:
     node: Node
     request: SubscriptionRequest
     key: object
+    indications: int = 0
     response: Message | None = None
     waiting: list[tuple[App, Message]] = field(default_factory=list)
     """Requests that the node's answer will settle."""
@@ -57,6 +58,7 @@ class Subscriptions:
         """Forward an indication as it is."""
         subscription = self.by_id.get(message.subscription_id)
         if subscription and subscription.node is node:
+            subscription.indications += 1
             for app in subscription.subscribers:
                 app.peer.send(message)
         elif not node.requests:

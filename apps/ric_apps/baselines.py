@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pydantic import Field
 
-from ric.sdk import KpmReport, UeMeasurements, XApp, events
+from ric.sdk import KpmReport, Steering, UeMeasurements, XApp, events
 from ric_schemas.errors import unknown
 
 
@@ -16,7 +16,7 @@ class Greedy(XApp):
     """Hands over to the strongest cell at once."""
 
     async def on_start(self) -> None:
-        await self.rc.subscribe_measurements(self.decide)
+        await self.rc.subscribe_measurements(Steering(self).before(self.decide))
 
     def decide(self, report: UeMeasurements) -> None:
         better = report.neighbour_rsrp_dbm[:, 0] > report.serving_rsrp_dbm
@@ -42,7 +42,7 @@ class A3(XApp):
         for cell in self.controls.cell_offsets_db.keys() - known if known else ():
             self.logger.warning("cell_offsets_db: %s", unknown("cell", cell, known))
         self.timers: defaultdict[str, events.TimeToTrigger] = defaultdict(events.TimeToTrigger)
-        await self.rc.subscribe_measurements(self.decide)
+        await self.rc.subscribe_measurements(Steering(self).before(self.decide))
 
     def decide(self, report: UeMeasurements) -> None:
         serving_dbm = self.offsets.added(report.serving_rsrp_dbm, report.serving_cell)

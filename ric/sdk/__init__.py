@@ -3,34 +3,58 @@
 from ric import events
 from ric.sdk import rmr
 from ric.sdk.nodes import Node
+from ric.sdk.policies import Enrichment, Policy, PolicyRejected
 from ric.sdk.promises import Promise
+from ric.sdk.rapp import PolicyError, RApp
 from ric.sdk.rc import Outcome
-from ric.sdk.reports import KpmReport, KpmRow, Neighbour, UeEvent, UeEvents, UeMeasurement, UeMeasurements
+from ric.sdk.reports import (
+    HandoverRequests,
+    KpmReport,
+    KpmRow,
+    Neighbour,
+    UeEvent,
+    UeEvents,
+    UeMeasurement,
+    UeMeasurements,
+)
+from ric.sdk.steering import Steering
 from ric.sdk.subscriptions import Subscription, SubscriptionError
 from ric.sdk.xapp import XApp
+from ric.sdl import Sdl
 from ric.transport.clock import Timer
 from ric_schemas import message_types
 from ric_schemas.e2ap import Refusal
 from ric_schemas.identifiers import NO_CELL, Cause
 from ric_schemas.kpm import Condition, KpmDefinition
 from ric_schemas.message import Message, Refused
-from ric_schemas.rc import MobilityEvent
+from ric_schemas.o1 import O1Data
+from ric_schemas.rc import MobilityEvent, MobilityRule
 
 __all__ = [
     "NO_CELL",
     "Cause",
     "Condition",
+    "Enrichment",
+    "HandoverRequests",
     "KpmDefinition",
     "KpmReport",
     "KpmRow",
     "Message",
     "MobilityEvent",
+    "MobilityRule",
     "Neighbour",
     "Node",
+    "O1Data",
     "Outcome",
+    "Policy",
+    "PolicyError",
+    "PolicyRejected",
     "Promise",
+    "RApp",
     "Refusal",
     "Refused",
+    "Sdl",
+    "Steering",
     "Subscription",
     "SubscriptionError",
     "Timer",

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import AliasChoices, ConfigDict, Field
 
+from ric_schemas.a1 import TypeId
 from ric_schemas.errors import InputError
 from ric_schemas.message_types import NUMBERS
 from ric_schemas.model import Model
@@ -27,7 +28,7 @@ class NamedType(_Part):
 class Port(_Part):
     receives: tuple[str, ...] = Field(default=(), alias="rxMessages")
     mtypes: tuple[NamedType, ...] = ()
-    policies: tuple[int, ...] = ()
+    policies: tuple[TypeId, ...] = ()
 
 
 class Messaging(_Part):
@@ -51,6 +52,10 @@ class Descriptor(_Part):
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from None
         return cls.from_user(values, str(path))
+
+    @property
+    def policy_types(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(type_id for port in (*self.messaging.ports, self.rmr) for type_id in port.policies))
 
     @property
     def receives(self) -> tuple[int, ...]:

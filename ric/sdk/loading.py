@@ -9,7 +9,9 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
+from ric.sdk.app import App
 from ric.sdk.descriptor import FILE_NAME, Descriptor
+from ric.sdk.rapp import RApp
 from ric.sdk.xapp import XApp
 from ric_schemas.errors import AppError, InputError, unknown
 from ric_schemas.model import Model
@@ -23,18 +25,35 @@ _sibling_modules: set[str] = set()
 class AppSpec:
     """An app as a user names it: an installed name, `FILE.py`, `FILE.py::Class` or a class."""
 
-    source: str | type[XApp]
+    source: str | type[App]
     controls: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class ConfiguredApp:
-    cls: type[XApp]
+    cls: type[App]
     name: str
     version: str
     priority: int
     controls: Model
-    receives: tuple[int, ...]
+    receives: tuple[int, ...] = ()
+    policy_types: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        period_s = getattr(self.cls, "period_s", 1) if self.is_rapp else 1
+        if not (isinstance(period_s, int) and 1 <= period_s <= 3600):
+            raise InputError(f"app {self.name}: period_s must be a whole number from 1 to 3600, got {period_s!r}")
+
+    @property
+    def is_rapp(self) -> bool:
+        return issubclass(self.cls, RApp)
+
+    def with_companions(self) -> list["ConfiguredApp"]:
+        companions = (
+            ConfiguredApp(cls, f"{self.name}.{cls.__name__}", self.version, self.priority, self.controls)
+            for cls in self.cls.companions
+        )
+        return [self, *companions]
 
 
 @cache
@@ -61,14 +80,15 @@ def configure(spec: AppSpec) -> ConfiguredApp:
         priority=cls.priority if descriptor.priority is None else descriptor.priority,
         controls=cls.Controls.from_user({**descriptor.controls, **spec.controls}, given_in, "control"),
         receives=descriptor.receives,
+        policy_types=descriptor.policy_types,
     )
 
 
-def _find(source: str) -> tuple[type[XApp], str, Path | None]:
+def _find(source: str) -> tuple[type[App], str, Path | None]:
     if source in installed_apps():
         cls = installed_apps()[source].load()
-        if not (isinstance(cls, type) and issubclass(cls, XApp)):
-            raise InputError(f"the entry point of app {source} does not name an XApp class")
+        if not (isinstance(cls, type) and issubclass(cls, XApp | RApp)):
+            raise InputError(f"the entry point of app {source} does not name an XApp or RApp class")
         return cls, source, _file_of(cls)
 
     file, _, class_name = source.partition("::")
@@ -86,7 +106,7 @@ def _app_files(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.glob("*.py"))
 
 
-def _file_of(cls: type[XApp]) -> Path | None:
+def _file_of(cls: type[App]) -> Path | None:
     file = getattr(sys.modules.get(cls.__module__), "__file__", None)
     return Path(file) if file else None
 
@@ -135,19 +155,20 @@ def _lives_in(module_name: str, folder: Path) -> bool:
     return package not in _OWN_PACKAGES and (file == folder / f"{package}.py" or file.is_relative_to(folder / package))
 
 
-def _choose_class(module: ModuleType, wanted: str, path: Path) -> type[XApp]:
+def _choose_class(module: ModuleType, wanted: str, path: Path) -> type[App]:
     classes = {
         value.__name__: value
         for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, XApp) and value.__module__ == module.__name__
+        if isinstance(value, type) and issubclass(value, XApp | RApp) and value.__module__ == module.__name__
     }
     if wanted:
         if wanted not in classes:
             raise InputError(f"{path}: {unknown('app class', wanted, classes)}")
         return classes[wanted]
-    leaves = [cls for cls in classes.values() if not cls.__subclasses__()]
+    companions = {companion for cls in classes.values() for companion in cls.companions}
+    leaves = [cls for cls in classes.values() if not cls.__subclasses__() and cls not in companions]
     if not leaves:
-        raise InputError(f"{path} defines no class that extends XApp")
+        raise InputError(f"{path} defines no class that extends XApp or RApp")
     if len(leaves) > 1:
         names = ", ".join(cls.__name__ for cls in leaves)
         raise InputError(f"{path} defines several apps ({names}); choose one as {path}::{leaves[0].__name__}")

@@ -1,26 +1,27 @@
-"""`self.rc`: radio measurements, mobility events and handover control."""
+"""`self.rc`: radio measurements, mobility events, and control over handovers."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ric.outcomes import refusals_in
 from ric.sdk.promises import Promise
-from ric.sdk.reports import UeEvents, UeMeasurements
+from ric.sdk.reports import HandoverRequests, UeEvents, UeMeasurements
 from ric.sdk.session import Session
 from ric.sdk.subscriptions import Interest, Subscription, Subscriptions
 from ric_schemas import message_types as mt
 from ric_schemas import rc
 from ric_schemas.columns import BoolArray, Int64Array
-from ric_schemas.e2ap import Action, ControlAcknowledge, ControlFailure, ControlRequest, Refusal
+from ric_schemas.e2ap import RC_FUNCTION, Action, ControlMessage, ControlRequest, Refusal
 from ric_schemas.identifiers import Cause
-from ric_schemas.message import Message, ProtocolError
+from ric_schemas.message import Message
 
 # A well-behaved app meets these too, so they are counted and not logged.
 _ROUTINE_CAUSES = {Cause.FUNCTION_RESOURCE_LIMIT, Cause.WRONG_STATE, Cause.SYSTEM_NOT_READY}
-_USUAL_FUNCTION_ID = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +54,7 @@ class RanControl:
         """Refused rows, by cause."""
         self._session = session
         self._subscriptions = subscriptions
+        self._policy: Subscription | None = None
 
     def subscribe_measurements(
         self,
@@ -83,72 +85,91 @@ class RanControl:
             if np.ndim(target_cell):
                 raise ValueError(f"got {len(ues)} UEs and {len(cells)} target cells")
             cells = cells.repeat(len(ues))
-        return self._control(ues, lambda rows: rc.HandoverControl(ue_id=ues[rows], target_cell=cells[rows]), node)
-
-    def _control(
-        self, ues: Int64Array, content: Callable[[Int64Array | slice], rc.HandoverControl], node: str | None
-    ) -> Promise[Outcome]:
-        promise: Promise[Outcome] = Promise()
-        outcome = Outcome(ues, [])
         if not len(ues):
-            promise.resolve(outcome)
-            return promise
+            return _NOTHING_ASKED
+        return self._control(rc.HandoverControl(ue_id=ues, target_cell=cells), node)
+
+    def set_mobility_policy(self, *rules: rc.MobilityRule) -> Subscription:
+        """Turn the RAN's own A3 mobility on for the UEs that `rules` cover, with their settings.
+
+        This replaces the app's earlier rules, and holds until it is cancelled or the app is gone.
+        """
+        action = Action(type="policy", definition=rc.MobilityPolicy(rules=rules))
+        earlier = self._policy
+        self._policy = self._subscriptions.add(Interest(rc.SHORT_NAME, rc.MOBILITY_STYLE, action, None), lambda _: None)
+        if earlier:
+            earlier.cancel()
+        return self._policy
+
+    def subscribe_handover_requests(
+        self,
+        handler: Callable[[HandoverRequests], object],
+        timeout_ms: int = 100,
+        *,
+        on_timeout: Literal["continue", "halt"] = "continue",
+        node: str | None = None,
+    ) -> Subscription:
+        """Turn the RAN's own A3 mobility on, and have it wait for `approve` before each handover. One app may do so."""
+        action = Action(type="insert", definition=rc.InsertDefinition(timeout_ms=timeout_ms, on_timeout=on_timeout))
+        return self._subscriptions.add(Interest(rc.SHORT_NAME, rc.MOBILITY_STYLE, action, None, node), handler)
+
+    def approve(self, requests: HandoverRequests, accept: ArrayLike = True) -> Promise[Outcome]:
+        """Answer with one truth value for all rows, or one for each. The outcome is that of the accepted rows."""
+        accepted = requests.ue_id[np.broadcast_to(np.asarray(accept, bool), len(requests))]
+        return self._control(
+            rc.HandoverDecision(call_process_id=requests.call_process_id, ue_id=accepted), requests.node
+        )
+
+    def _control(self, control: ControlMessage, node: str | None) -> Promise[Outcome]:
+        promise: Promise[Outcome] = Promise()
+        ues = control.ue_id
+        outcome = Outcome(ues, [])
         self.requested += len(ues)
-        unanswered = self._rows_by_node(ues) if node is None else {node: slice(None)}
+        unanswered = self._rows_by_node(ues) if node is None else {node: range(len(ues))}
 
         def answered(answer: Message) -> None:
-            outcome.refusals += self._refusals(answer, ues, unanswered.pop(answer.node))
+            for refusal in refusals_in(answer, ues, unanswered.pop(answer.node)):
+                self._note(refusal)
+                outcome.refusals.append(refusal)
             if not unanswered:
                 outcome.refusals.sort(key=lambda refusal: refusal.row)
                 promise.resolve(outcome)
 
         for name, rows in unanswered.items():
             known = self._session.nodes.get(name)
-            function = known and known.functions.get(rc.SHORT_NAME)
-            request = ControlRequest(
-                ran_function_id=function.id if function else _USUAL_FUNCTION_ID, message=content(rows)
-            )
+            function = (known and known.functions.get(rc.SHORT_NAME)) or RC_FUNCTION
+            part = control if len(rows) == len(ues) else control.take(rows)
+            request = ControlRequest(ran_function_id=function.id, message=part)
             self._session.requests.send(Message(mt.RIC_CONTROL_REQ, request, name), answered)
         return promise
 
-    def _rows_by_node(self, ues: Int64Array) -> dict[str, Int64Array | slice]:
+    def _rows_by_node(self, ues: Int64Array) -> dict[str, Sequence[int]]:
         """A UE that no report has shown goes to the first node, whose answer says which UEs it has."""
         nodes = self._session.nodes
         first = next(iter(nodes), "")
         if len(nodes) <= 1:
-            return {first: slice(None)}
-        missing = set(ues.tolist())
+            return {first: range(len(ues))}
+        wanted = ues.tolist()
+        missing = set(wanted)
         owner: dict[int, str] = {}
         for (name, _), seen in reversed(self._subscriptions.sightings.items()):
             found = missing.intersection(seen.tolist())
-            if len(found) == len(missing) and not owner:
-                return {name: slice(None)}
             owner |= dict.fromkeys(found, name)
-            missing -= found
-        owners = np.array([owner.get(ue, first) for ue in ues.tolist()])
-        return {name: np.flatnonzero(owners == name) for name in nodes if name in owners}
+            if not (missing := missing - found):
+                break
+        rows: dict[str, list[int]] = {}
+        for row, ue in enumerate(wanted):
+            rows.setdefault(owner.get(ue, first), []).append(row)
+        return dict(rows)
 
-    def _refusals(self, answer: Message, ues: Int64Array, rows: Int64Array | slice) -> list[Refusal]:
-        """The answer's refusals, renumbered to the rows of the whole control."""
-        result: ControlAcknowledge | ControlFailure
-        try:
-            acknowledged = answer.type == mt.RIC_CONTROL_ACK
-            result = answer.read(ControlAcknowledge) if acknowledged else answer.read(ControlFailure)
-        except ProtocolError as error:
-            result = ControlFailure(cause=error.cause, detail=f"the node's answer is unreadable: {error.detail}")
-        whole = result if isinstance(result, ControlFailure) else None
-        if whole is None and not result.refusals:
-            return []
+    def _note(self, refusal: Refusal) -> None:
+        self.refused[refusal.cause] += 1
+        if refusal.cause not in _ROUTINE_CAUSES:
+            self._session.warn_once(f"a control was refused: {refusal.detail} [{refusal.cause}]", key=refusal.cause)
 
-        listed = {refusal.row: refusal for refusal in result.refusals}
-        refusals = []
-        for own_row, row in enumerate(np.arange(len(ues))[rows].tolist()):
-            if why := listed.get(own_row, whole):
-                refusals.append(Refusal(row=row, ue_id=ues[row], cause=why.cause, detail=why.detail))
-                self.refused[why.cause] += 1
-                if why.cause not in _ROUTINE_CAUSES:
-                    self._session.warn_once(f"a control was refused: {why.detail} [{why.cause}]", key=why.cause)
-        return refusals
+
+_NOTHING_ASKED: Promise[Outcome] = Promise()
+_NOTHING_ASKED.resolve(Outcome(np.empty(0, np.int64), []))
 
 
 def _ids(values: ArrayLike, name: str) -> Int64Array:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
 from ric_schemas.errors import unknown
 from ric_schemas.identifiers import NO_CELL
 from ric_schemas.rc import MobilityEvent
@@ -53,6 +53,10 @@ class UeMeasurements:
 
     def __len__(self) -> int:
         return len(self.ue_id)
+
+    def rows(self, chosen: BoolArray | Int64Array) -> "UeMeasurements":
+        """The report on some of its UEs, chosen by a mask or by row numbers."""
+        return UeMeasurements(self.node, self.time_ms, *(getattr(self, name)[chosen] for name in UeMeasurement._fields))
 
     def __iter__(self) -> Iterator[UeMeasurement]:
         heard = (self.neighbour_cell != NO_CELL).sum(axis=1).tolist()
@@ -129,6 +133,28 @@ class KpmReport:
             yield KpmRow(start_ms, cell, ue, dict(zip(self.values, values, strict=True)))
 
 
-Report = UeMeasurements | UeEvents | KpmReport
-REPORTS: dict[str, type[Report]] = {"rc-measurements": UeMeasurements, "rc-events": UeEvents, "kpm": KpmReport}
+@dataclass(slots=True, eq=False)
+class HandoverRequests:
+    """Handovers that the RAN's own mobility wants to make. Shapes are (ues,)."""
+
+    node: str
+    time_ms: int
+    call_process_id: int
+    ue_id: Int64Array
+    serving_cell: Int64Array
+    serving_rsrp_dbm: Float32Array
+    target_cell: Int64Array
+    target_rsrp_dbm: Float32Array
+
+    def __len__(self) -> int:
+        return len(self.ue_id)
+
+
+Report = UeMeasurements | UeEvents | KpmReport | HandoverRequests
+REPORTS: dict[str, type[Report]] = {
+    "rc-measurements": UeMeasurements,
+    "rc-events": UeEvents,
+    "kpm": KpmReport,
+    "rc-handover-requests": HandoverRequests,
+}
 """By the kind of indication message, whose other fields they have in the same order."""

@@ -26,6 +26,8 @@ class Session(Endpoint):
         self.nodes: dict[str, Node] = {}
         self.lockstep = True
         self.speed = 1.0
+        self.timeout_ms = RIC_TIMEOUT_MS
+        """For requests, in real time."""
         self.registered = False
         self.readers: dict[int, Callable[[Message], None]] = {
             mt.RICLAB_WELCOME: self._welcomed,
@@ -77,7 +79,7 @@ class Session(Endpoint):
         welcome = message.read(Welcome)
         self.lockstep = self.handlers.strict = welcome.lockstep
         self.speed = welcome.speed
-        self.requests.timeout_ms = self.real_ms(RIC_TIMEOUT_MS)
+        self.requests.timeout_ms = self.real_ms(self.timeout_ms)
         self.registered = False
         self._welcomes += 1
         for name in list(self.nodes):
@@ -111,4 +113,7 @@ class Session(Endpoint):
             self.node_down(node)
 
     def _note_error(self, message: Message) -> None:
-        self.warn_once(f"the RIC reports: {message.read(Failure).detail}")
+        detail = message.read(Failure).detail
+        # A mediator that is away asks for every status again when it comes back.
+        if not detail.endswith(f"type {mt.A1_POLICY_RESP}"):
+            self.warn_once(f"the RIC reports: {detail}")

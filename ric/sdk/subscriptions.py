@@ -17,6 +17,7 @@ from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message, Refused
 
 RETRY_MS = 1000
+_SHOWING_UES = {"rc-measurements", "kpm"}
 _PASSING_CAUSES = {Cause.TRANSPORT_UNAVAILABLE, Cause.NODE_UNKNOWN, Cause.SYSTEM_NOT_READY}
 
 
@@ -112,7 +113,7 @@ class Subscriptions:
         kind, *columns = vars(message.read(Indication).message).values()
         for subscription in subscriptions:
             report = REPORTS[kind](message.node, message.time_ms, *columns)
-            if report.ue_id is not None and kind != "rc-events":
+            if report.ue_id is not None and kind in _SHOWING_UES:
                 key = message.node, message.subscription_id
                 self.sightings.pop(key, None)
                 self.sightings[key] = report.ue_id

@@ -9,20 +9,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ric.core import Ric
-from ric.sdk.host import XAppHost
 from ric.sdk.loading import AppSpec, configure
 from ric.sdk.session import Session
 from ric.sdk.xapp import XApp
+from ric.sdk.xapp_host import XAppHost
+from ric.sdl import open_sdl
 from ric.transport.endpoint import Endpoint
 from ric.transport.lockstep import Conductor, LocalLink
 from ric.transport.watchdog import lockstep_loop, run_watched
-from ric_schemas import e2ap, kpm, rc
+from ric_schemas import a1, e2ap, kpm, rc
 from ric_schemas import message_types as mt
 from ric_schemas.identifiers import NO_CELL, Cause
 from ric_schemas.message import NO_SUBSCRIPTION, Message
 from ric_schemas.session import Welcome
 
 NODE = "gnb_001_001_00000001"
+_TYPE_IDS = {a1.TRAFFIC_STEERING_PREFERENCE: a1.TRAFFIC_STEERING_PREFERENCE_ID}
 _KPM = e2ap.RanFunction(
     id=2,
     short_name=kpm.SHORT_NAME,
@@ -56,7 +58,7 @@ class Harness:
     def __init__(
         self, app: type[XApp] | str | Path, /, cells: Iterable[int] = range(16), seed: int = 0, **controls: object
     ) -> None:
-        host = XAppHost(configure(AppSpec(str(app) if isinstance(app, Path) else app, controls)), seed)
+        host = XAppHost(configure(AppSpec(str(app) if isinstance(app, Path) else app, controls)), seed, open_sdl(None))
         self.app: Any = host.app
         self._node, self._other_app = _ScriptedNode(cells), _OtherApp()
         self.handovers = self._node.handovers
@@ -125,6 +127,25 @@ class Harness:
         self._other_app.send(Message(message_type, payload, subscription_id=sub_id))
         return self._let_act(self._other_app, 0)
 
+    def policy(self, policy_type: int | str, body: object, policy_id: str = "test") -> str | None:
+        """Put a policy, or delete it if `body` is None. Returns the app's reply: OK, ERROR or DELETED."""
+        type_id = policy_type if isinstance(policy_type, int) else _TYPE_IDS.setdefault(policy_type, len(_TYPE_IDS) + 1)
+        request = a1.PolicyRequest(
+            operation="DELETE" if body is None else "UPDATE",
+            policy_type_id=type_id,
+            policy_type_name=str(policy_type),
+            policy_instance_id=policy_id,
+            payload="" if body is None else body,
+        )
+        self.listen(mt.A1_POLICY_RESP)
+        before = len(self.messages)
+        self.send(mt.A1_POLICY_REQ, request.encode(), type_id)
+        replies = (message for message in self.messages[before:] if message.type == mt.A1_POLICY_RESP)
+        return next((a1.PolicyResponse.decode(reply).status for reply in replies), None)
+
+    def enrichment(self, job: str, payload: object) -> list[Handover]:
+        return self.send(mt.A1_EI_DATA_DELIVERY, a1.EnrichmentDelivery(ei_job_id=job, payload=payload).encode())
+
     def _report(self, after_ms: int, kind: type[e2ap.ActionDefinition], content: Any) -> list[Handover]:
         self._node.clock.call_at(self._ric.clock.now_ms + after_ms, lambda: self._node.report(kind, content))
         return self._let_act(self._node, after_ms)
@@ -177,6 +198,7 @@ class _ScriptedNode(Endpoint):
                 self.send(message.reply(mt.RIC_E2_RESET_RESP))
             case mt.RIC_CONTROL_REQ:
                 control = message.read(e2ap.ControlRequest).message
+                assert isinstance(control, rc.HandoverControl), "this node asks for no approval"
                 asked = list(map(Handover, control.ue_id.tolist(), control.target_cell.tolist()))
                 self.handovers += asked
                 refusals = tuple(

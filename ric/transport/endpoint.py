@@ -46,6 +46,8 @@ class Peer:
     def __init__(self, label: str) -> None:
         self.label = label
         self.outbox: list[Message] = []
+        self.dropped = 0
+        """Indications that were shed because the other side did not read them."""
 
     def send(self, message: Message) -> None:
         self.outbox.append(message)

@@ -41,6 +41,10 @@ class Address:
         except ValueError:
             return self.host == "localhost"
 
+    @property
+    def url(self) -> str:
+        return str(self).replace("tcp", "http", 1)
+
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host.replace("localhost", "127.0.0.1")
         return f"tcp://{host}:{self.port}"
@@ -95,9 +99,13 @@ def write_keys(folder: Path) -> None:
         Path(zmq.auth.create_certificates(folder, name)[1]).chmod(0o600)
 
 
-def _open(kind: int, address: Address, keys: Path | None) -> Socket:
+def require_keys(address: Address, keys: Path | None) -> None:
     if not (address.is_loopback or keys):
         raise InputError(f"{address} is not loopback, so it needs --keys DIR; `riclab keys DIR` makes them")
+
+
+def _open(kind: int, address: Address, keys: Path | None) -> Socket:
+    require_keys(address, keys)
     # A context serves one key gate at most.
     socket: Socket = (zmq.Context() if keys else zmq.Context.instance()).socket(kind)
     socket.linger = 200

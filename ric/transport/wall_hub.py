@@ -90,7 +90,7 @@ class WallHub(Pump):
                 self._socket.send(frame, NO_WAIT)
         except zmq.Again:
             connection.blocked_until_s = monotonic() + RETRY_S
-            connection.outbox = shed_oldest_indications(connection.outbox)
+            shed_oldest_indications(connection)
             if len(connection.outbox) > MAX_UNREAD:
                 self._drop(connection, "it does not read its messages")
         except zmq.ZMQError:
@@ -115,12 +115,12 @@ class WallHub(Pump):
         self._to_flush.pop(connection, None)
 
 
-def shed_oldest_indications(outbox: list[Message]) -> list[Message]:
-    """The same messages, with the indications beyond the limits replaced by one notice per subscription."""
+def shed_oldest_indications(peer: Peer) -> None:
+    """Replace the indications beyond the limits by one notice per subscription."""
     kept: list[Message] = []
     dropped: Counter[int] = Counter()
     count = size = 0
-    for message in reversed(outbox):
+    for message in reversed(peer.outbox):
         if message.type == mt.RICLAB_INDICATIONS_DROPPED:
             dropped[message.subscription_id] += message.read(IndicationsDropped).count
             continue
@@ -128,10 +128,11 @@ def shed_oldest_indications(outbox: list[Message]) -> list[Message]:
             count, size = count + 1, size + len(message.payload_bytes())
             if count > KEPT_INDICATIONS or size > KEPT_INDICATION_BYTES:
                 dropped[message.subscription_id] += 1
+                peer.dropped += 1
                 continue
         kept.append(message)
     notices = [
         Message(mt.RICLAB_INDICATIONS_DROPPED, IndicationsDropped(count=count), subscription_id=subscription_id)
         for subscription_id, count in dropped.items()
     ]
-    return kept[::-1] + notices
+    peer.outbox = kept[::-1] + notices

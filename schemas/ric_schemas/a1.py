@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from ric_schemas.message import Message, ProtocolError
 from ric_schemas.model import Model, explain
@@ -68,6 +68,22 @@ class EnrichmentDelivery(JsonPayload):
     payload: Any
 
 
+class ScheduledPolicy(Model):
+    """A policy that a scenario puts. Times are on the run's clock, which includes the warm-up."""
+
+    type: Annotated[int | str, Field(union_mode="left_to_right")]
+    id: str = Field(min_length=1)
+    body: dict[str, JsonValue]
+    at_s: float = Field(default=0, ge=0, le=1e7)
+    until_s: float | None = Field(default=None, ge=0, le=1e7)
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.until_s is not None and self.until_s <= self.at_s:
+            raise ValueError("until_s must be after at_s")
+        return self
+
+
 class Interests(Model):
     """What an xApp takes from the mediator. It is sent on joining, and when the mediator announces itself."""
 
@@ -112,10 +128,13 @@ class PutEnrichment(Model):
     payload_json_text: str
 
 
+Action = Interests | PutType | PutPolicy | DeletePolicy | GetStatus | PutEnrichment
+
+
 class MediatorRequest(Model):
     """What travels over the RIC's links in place of REST: always for xApps, and in lockstep for rApps."""
 
-    action: Interests | PutType | PutPolicy | DeletePolicy | GetStatus | PutEnrichment = Field(discriminator="kind")
+    action: Action = Field(discriminator="kind")
 
 
 class MediatorResponse(Model):

@@ -55,6 +55,9 @@ LevelColumn = Annotated[Float32Array, _validator("<f4", 1), _schema("<f4", 1)]
 LevelMatrix = Annotated[Float32Array, _validator("<f4", 2), _schema("<f4", 2)]
 RealColumn = Annotated[Float64Array, _validator("<f8", 1), _schema("<f8", 1)]
 RealMatrix = Annotated[Float64Array, _validator("<f8", 2), _schema("<f8", 2)]
+IntCube = Annotated[Int64Array, _validator("<i8", 3), _schema("<i8", 3)]
+LevelCube = Annotated[Float32Array, _validator("<f4", 3), _schema("<f4", 3)]
+RealCube = Annotated[Float64Array, _validator("<f8", 3), _schema("<f8", 3)]
 
 
 def require_same_length(columns: Iterable[NDArray[Any]]) -> None:

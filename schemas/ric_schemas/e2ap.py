@@ -9,16 +9,12 @@ from ric_schemas.identifiers import Cause, CellId, PeriodMs, Plmn, RanFunctionId
 from ric_schemas.kpm import KpmDefinition, KpmMessage
 from ric_schemas.message_types import RIC_CONTROL_ACK, RIC_CONTROL_FAILURE
 from ric_schemas.model import Model
-from ric_schemas.rc import (
-    EventDefinition,
-    EventMessage,
-    HandoverControl,
-    MeasurementDefinition,
-    MeasurementMessage,
-)
 
-ActionDefinition = KpmDefinition | MeasurementDefinition | EventDefinition
-IndicationMessage = KpmMessage | MeasurementMessage | EventMessage
+ActionDefinition = (
+    KpmDefinition | rc.MeasurementDefinition | rc.EventDefinition | rc.MobilityPolicy | rc.InsertDefinition
+)
+IndicationMessage = KpmMessage | rc.MeasurementMessage | rc.EventMessage | rc.HandoverRequestMessage
+ControlMessage = rc.HandoverControl | rc.HandoverDecision
 
 
 class Style(Model):
@@ -44,6 +40,8 @@ RC_FUNCTION = RanFunction(
         Style(service="report", style=rc.CALL_PROCESS_OUTCOME_STYLE, name="Call process outcome"),
         Style(service="report", style=rc.UE_INFORMATION_STYLE, name="UE information"),
         Style(service="control", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
+        Style(service="policy", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
+        Style(service="insert", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
     ),
 )
 
@@ -98,12 +96,13 @@ class SubscriptionResponse(Model):
 class Indication(Model):
     action_id: int = Field(ge=0, le=255)
     sequence_number: int = Field(ge=0, le=65535)
+    type: Literal["report", "insert"] = "report"
     message: IndicationMessage = Field(discriminator="kind")
 
 
 class ControlRequest(Model):
     ran_function_id: RanFunctionId
-    message: HandoverControl
+    message: ControlMessage = Field(discriminator="kind")
 
 
 class Refusal(Failure):

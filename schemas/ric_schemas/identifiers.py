@@ -21,6 +21,7 @@ class Cause(StrEnum):
     RAN_FUNCTION_ID_INVALID = "ricRequest/ran-function-id-invalid"
     ACTION_NOT_SUPPORTED = "ricRequest/action-not-supported"
     DUPLICATE_ACTION = "ricRequest/duplicate-action"
+    DUPLICATE_EVENT_TRIGGER = "ricRequest/duplicate-event-trigger"
     FUNCTION_RESOURCE_LIMIT = "ricRequest/function-resource-limit"
     REQUEST_ID_UNKNOWN = "ricRequest/request-id-unknown"
     CONTROL_MESSAGE_INVALID = "ricRequest/control-message-invalid"

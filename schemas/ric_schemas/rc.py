@@ -1,11 +1,14 @@
-"""E2SM-RC: radio measurements, mobility events and handover control."""
+"""E2SM-RC: radio measurements, mobility events, and control, policy and insert for handovers."""
 
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
 
 from ric_schemas.columns import IntColumn, IntMatrix, LevelColumn, LevelMatrix, require_same_length
+from ric_schemas.identifiers import CellId, UeId
 from ric_schemas.model import Model
 
 SHORT_NAME = "ORAN-E2SM-RC"
@@ -14,7 +17,25 @@ OID = "1.3.6.1.4.1.53148.1.1.2.3"
 CALL_PROCESS_OUTCOME_STYLE = 2
 UE_INFORMATION_STYLE = 4
 MOBILITY_STYLE = 3
-HANDOVER_ACTION = 1
+
+
+CellOffset = Annotated[float, Field(ge=-24, le=24)]
+
+
+def _pairs(value: object) -> object:
+    return tuple(value.items()) if isinstance(value, Mapping) else value
+
+
+class Rows(Model):
+    """Its arrays are the columns of one table."""
+
+    @model_validator(mode="after")
+    def _rows_agree(self) -> Self:
+        require_same_length([value for value in vars(self).values() if type(value) is np.ndarray])
+        return self
+
+    def take(self, rows: Sequence[int]) -> Self:
+        return type(self)(**{k: v[list(rows)] if type(v) is np.ndarray else v for k, v in vars(self).items()})
 
 
 class MeasurementDefinition(Model):
@@ -59,7 +80,7 @@ class EventDefinition(Model):
     kind: Literal["rc-events"] = "rc-events"
 
 
-class EventMessage(Model):
+class EventMessage(Rows):
     """One row per event, oldest first, from the node of the source cell."""
 
     kind: Literal["rc-events"] = "rc-events"
@@ -71,20 +92,55 @@ class EventMessage(Model):
     target_cell: IntColumn
     """-1 for a radio link failure."""
 
-    @model_validator(mode="after")
-    def _rows_agree(self) -> Self:
-        require_same_length((self.event_ms, self.ue_id, self.event, self.source_cell, self.target_cell))
-        return self
+
+class MobilityRule(Model):
+    """Settings of the RAN's own A3 mobility. Those left out are the scenario's."""
+
+    ue_ids: tuple[UeId, ...] | None = None
+    """All UEs, when absent."""
+    offset_db: float | None = Field(default=None, ge=-15, le=15)
+    hysteresis_db: float | None = Field(default=None, ge=0, le=15)
+    ttt_ms: int | None = Field(default=None, ge=0, le=5120)
+    cell_offsets_db: Annotated[tuple[tuple[CellId, CellOffset], ...], BeforeValidator(_pairs)] = ()
+    """Pairs of cell and offset. In Python, a mapping will do."""
 
 
-class HandoverControl(Model):
+class MobilityPolicy(Model):
+    """Policy style 3. It is in force while its subscription is. A UE follows the last rule that covers it."""
+
+    kind: Literal["rc-mobility-policy"] = "rc-mobility-policy"
+    rules: tuple[MobilityRule, ...] = Field(max_length=100_000)
+
+
+class InsertDefinition(Model):
+    """Insert style 3: the RAN asks before each handover of its own."""
+
+    kind: Literal["rc-handover-requests"] = "rc-handover-requests"
+    timeout_ms: int = Field(default=100, ge=1, le=60_000)
+    on_timeout: Literal["continue", "halt"] = "continue"
+
+
+class HandoverRequestMessage(Rows):
+    kind: Literal["rc-handover-requests"] = "rc-handover-requests"
+    call_process_id: int
+    ue_id: IntColumn
+    serving_cell: IntColumn
+    serving_rsrp_dbm: LevelColumn
+    target_cell: IntColumn
+    target_rsrp_dbm: LevelColumn
+
+
+class HandoverControl(Rows):
     """Control style 3, action 1, for any number of UEs."""
 
     kind: Literal["handover"] = "handover"
     ue_id: IntColumn
     target_cell: IntColumn
 
-    @model_validator(mode="after")
-    def _rows_agree(self) -> Self:
-        require_same_length((self.ue_id, self.target_cell))
-        return self
+
+class HandoverDecision(Rows):
+    """The answer to an insert: the UEs whose handovers are accepted. The others are rejected."""
+
+    kind: Literal["handover-decision"] = "handover-decision"
+    call_process_id: int
+    ue_id: IntColumn

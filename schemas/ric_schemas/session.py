@@ -22,6 +22,7 @@ class Registration(Model):
     name: str = Field(pattern=APP_NAME)
     version: str = ""
     priority: int = 0
+    controls_json: str = Field(default="{}", max_length=2**22)
     routes: tuple[tuple[int, int], ...] = Field(default=(), max_length=4096)
     """The (message type, subscription id) pairs to receive. Subscription id -1 stands for any."""
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from riclab.catalogue import list_scenarios as list_scenarios
     from riclab.experiments import compare as compare
     from riclab.experiments import run as run
+    from riclab.live.platform import up as up
     from riclab.results import Comparison as Comparison
     from riclab.results import RunResult as RunResult
     from riclab.scaffold import new as new
@@ -35,6 +36,7 @@ _HOMES = {
     "load_scenario": "e2sim.scenario_files",
     "new": "riclab.scaffold",
     "run": "riclab.experiments",
+    "up": "riclab.live.platform",
 }
 
 

@@ -5,22 +5,29 @@ from pathlib import Path
 
 from e2sim.scenario import Scenario
 from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
-from ric.sdk import XApp
+from ric.sdk.app import App
 from ric.sdk.loading import AppSpec
 from ric.transport.watchdog import APP_TIMEOUT_S
 from ric_schemas.errors import InputError
 from riclab.notation import parse_entry
 from riclab.results import Comparison, EntryResult, RunResult
-from riclab.runs.job import Job, Transport, cast_apps
+from riclab.runs.job import Job, Transport, needs_o1
 from riclab.runs.pool import OnProgress, cores, run_all
 
-Entry = str | Path | type[XApp] | AppSpec
+Entry = str | Path | type[App] | AppSpec
 """Text in the command line's notation, an app's file or class, or an `AppSpec`."""
 
 DEFAULT_APPS = ("a3", "none", "greedy", "load-balance")
 MAX_RUNS = 1_000_000
 RECORDED = "recorded"
-_RECORDING_KEYS = ("control_delay_ms", "handover.preparation_ms", "handover.interruption_ms")
+_RECORDING_KEYS = (
+    "control_delay_ms",
+    "conflict_guard_ms",
+    "handover.preparation_ms",
+    "handover.interruption_ms",
+    "ran_a3",
+    "policies",
+)
 
 
 def run(
@@ -37,7 +44,7 @@ def run(
 
     `settings` changes scenario values by dotted key. With `trace`, radio levels come from that recording.
     """
-    specs = [spec for entry in _listed(apps) for spec in _specs(entry)]
+    specs = specs_of(apps)
     job = plan(scenario, settings, trace, apps=specs, seed=seed, transport=transport, app_timeout_s=app_timeout_s)
     return run_all([job], workers=1)[0]
 
@@ -90,12 +97,26 @@ def plan(
     """A job whose scenario, recording and apps have all been read, so that bad input shows before anything runs."""
     loaded = load_scenario(scenario, settings)
     for key in settings if settings and trace else ():
-        if key not in _RECORDING_KEYS:
+        if not key.startswith(_RECORDING_KEYS):
             raise InputError(f"--set: {key} does not apply to a recording; only {', '.join(_RECORDING_KEYS)} do")
     job = Job.from_user({"scenario": loaded, "trace": trace, **options}, "run")
-    cast_apps(job.apps)
+    has_own_types = needs_o1(job.cast())
+    if loaded.policies:
+        from a1.policy_types import built_in, check_policy
+
+        known = {name for each in built_in() for name in (each.id, each.name)}
+        for index, policy in enumerate(loaded.policies):
+            try:
+                if policy.type in known or not has_own_types:
+                    check_policy(policy.type, policy.body)
+            except InputError as error:
+                raise InputError(f"{scenario}: policies.{index}: {error}") from None
     _ = job.recording
     return job
+
+
+def specs_of(apps: Entry | Sequence[Entry]) -> list[AppSpec]:
+    return [spec for entry in _listed(apps) for spec in _specs(entry)]
 
 
 def _listed(apps: Entry | Sequence[Entry]) -> list[Entry]:

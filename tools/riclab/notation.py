@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from ric.sdk.loading import AppSpec
 from ric_schemas.errors import InputError
 
@@ -32,6 +34,18 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
             raise InputError(f"{assignment!r} is not KEY=VALUE")
         settings[key.strip()] = _parse_value(value.strip())
     return settings
+
+
+def format_app(spec: AppSpec) -> str:
+    """What `parse_entry` reads as this app."""
+    if not isinstance(spec.source, str):
+        raise InputError("an app that is given as a class cannot move to another process; name its file")
+    controls = ",".join(f"{key}={format_value(value)}" for key, value in spec.controls.items())
+    return f"{spec.source}:{controls}" if controls else spec.source
+
+
+def format_value(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _parse_app(text: str) -> AppSpec:
@@ -61,9 +75,11 @@ def _split(text: str, separator: str) -> list[str]:
     """Split, except inside brackets and quotes, and at the sign of a number."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"an app's description has at most {MAX_LENGTH} characters")
-    parts, start, depth, quoted = [], 0, 0, False
+    parts, start, depth = [], 0, 0
+    quoted = escaped = False
     for index, character in enumerate(text):
-        quoted ^= character == '"'
+        quoted ^= character == '"' and not escaped
+        escaped = quoted and character == "\\" and not escaped
         if not quoted:
             depth += (character in "[{") - (character in "]}")
             is_sign = character == "+" and _SIGN.search(text[max(index - 2, 0) : index])

@@ -23,3 +23,12 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], Option(help="What to log to standard error.")]
 Ric = Annotated[str, Option(metavar="HOST:PORT", help="Where the RIC listens.")]
 Keys = Annotated[Path | None, Option(metavar="DIR", help="CURVE keys from `riclab keys`. Needed beyond loopback.")]
+LogJson = Annotated[bool, Option("--log-json", help="Log one JSON object a line.")]
+Token = Annotated[str | None, Option(envvar="RICLAB_TOKEN", help="A bearer token for HTTP. Needed beyond loopback.")]
+Host = Annotated[str, Option(help="The address to listen on.")]
+Port = Annotated[int, Option(min=0, max=65535, metavar="PORT", help="0 takes a free one.")]
+Speed = Annotated[float, Option(help="Simulated seconds per real second.")]
+State = Annotated[Path | None, Option(metavar="DIR", help="Where A1 policies and the SDL are kept.")]
+Sdl = Annotated[
+    str | None, Option(metavar="URL", envvar="RICLAB_SDL", help="Keep the SDL in this Redis or SQLite file instead.")
+]

@@ -1,79 +1,164 @@
 """`riclab serve`."""
 
-from typing import Annotated
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from ric_schemas.errors import InputError
 from riclab.cli import options
+from riclab.live.supervisor import end_with_supervisor
 from riclab.logs import configure_logging
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Run one component on the wall clock.")
+app.callback()(lambda: end_with_supervisor())
+
+BrokerUrl = Annotated[str, Option("--mqtt", metavar="URL", envvar="RICLAB_MQTT", help="The MQTT broker for O1 data.")]
+APP_HELP = "NAME or FILE.py, optionally with :key=value,key=value."
 
 
 @app.command()
 def ric(
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option("--ric-port", min=0, max=65535, help="0 takes a free one.")] = 4560,
-    speed: Annotated[float, Option(help="Simulated seconds per real second, for all that connect.")] = 1,
+    host: options.Host = "127.0.0.1",
+    ric_port: options.Port = 4560,
+    http_port: options.Port = 8080,
+    speed: options.Speed = 1,
+    guard_ms: Annotated[int, Option(min=0, help="How long a control shields its UE from other apps.")] = 1000,
     keys: options.Keys = None,
+    token: options.Token = None,
     log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
 ) -> None:
-    """The near-RT RIC."""
-    from ric.transport.pump import run_until_signalled
+    """The near-RT RIC, with its REST views and metrics."""
     from ric.transport.sockets import Address
-    from riclab.serving import serve_ric
+    from riclab.live.serving import Access, serve_ric
 
-    configure_logging(log_level)
-    run_until_signalled(serve_ric(Address(host, port), speed, keys))
+    _run(serve_ric(Address(host, ric_port), http_port, speed, guard_ms, Access(keys, token)), log_level, log_json)
 
 
 @app.command()
 def e2sim(
     scenario: options.Scenario = "urban-ring",
     ric: options.Ric = "127.0.0.1:4560",
+    mqtt: BrokerUrl = "mqtt://127.0.0.1:1883",
     seed: options.Seed = 0,
     settings: options.Settings = None,
     trace: options.Trace = None,
     keys: options.Keys = None,
     log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
 ) -> None:
     """The E2 simulator. A scenario runs until it is stopped."""
-    from ric.transport.pump import run_until_signalled
     from ric.transport.sockets import Address
     from riclab.experiments import plan
+    from riclab.live.serving import Access, serve_simulator
     from riclab.notation import parse_settings
-    from riclab.runs.local import build_simulator
-    from riclab.serving import serve_endpoint
 
-    configure_logging(log_level)
-    address = Address.parse(ric)
     job = plan(scenario, parse_settings(settings or []), trace, seed=seed)
-    run_until_signalled(serve_endpoint(build_simulator(job, endless=trace is None), address, keys))
+    _run(serve_simulator(job, Address.parse(ric), mqtt, Access(keys)), log_level, log_json)
+
+
+@app.command()
+def a1(
+    host: options.Host = "127.0.0.1",
+    a1_port: options.Port = 10000,
+    ric: options.Ric = "127.0.0.1:4560",
+    state: options.State = None,
+    delete_no_resp_ttl: Annotated[
+        float, Option(envvar="INSTANCE_DELETE_NO_RESP_TTL", help="Seconds that /a1-p shows a deleted policy.")
+    ] = 5,
+    delete_resp_ttl: Annotated[
+        float, Option(envvar="INSTANCE_DELETE_RESP_TTL", help="The same, if an xApp answered it and this is longer.")
+    ] = 5,
+    keys: options.Keys = None,
+    token: options.Token = None,
+    log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
+) -> None:
+    """The A1 mediator."""
+    from ric.transport.sockets import Address
+    from riclab.live.serving import Access, serve_mediator
+
+    timers_s, access = (delete_no_resp_ttl, delete_resp_ttl), Access(keys, token)
+    _run(serve_mediator(Address(host, a1_port), Address.parse(ric), state, timers_s, access), log_level, log_json)
 
 
 @app.command("app")
 def xapp(
-    entry: Annotated[str, Argument(metavar="APP", help="NAME or FILE.py, optionally with :key=value,key=value.")],
+    entry: Annotated[str, Argument(metavar="APP", help=APP_HELP)],
     ric: options.Ric = "127.0.0.1:4560",
+    name: Annotated[str | None, Option(help="To run under, when the app's own is taken.")] = None,
     seed: options.Seed = 0,
+    state: options.State = None,
+    sdl: options.Sdl = None,
     keys: options.Keys = None,
     log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
 ) -> None:
-    """An app."""
-    import asyncio
+    """An xApp. If it comes with an rApp, start that with `serve nonrt`."""
+    from dataclasses import replace
 
-    from ric.sdk.host import XAppHost
-    from ric.transport.pump import run_until_signalled
+    from ric.sdk.loading import configure
     from ric.transport.sockets import Address
+    from riclab.live.serving import Access, serve_xapps
     from riclab.notation import parse_entry
-    from riclab.runs.job import cast_apps
-    from riclab.serving import serve_endpoint
 
-    configure_logging(log_level)
-    address = Address.parse(ric)
-    hosts = [XAppHost(configured, seed) for _, configured in cast_apps(parse_entry(entry))]
+    leads = [replace(lead, name=name or lead.name) for lead in map(configure, parse_entry(entry))]
+    xapps = [each for lead in leads for each in lead.with_companions() if not each.is_rapp]
+    if not xapps:
+        raise InputError(f"{entry} is an rApp; start it with `riclab serve nonrt`")
+    _run(serve_xapps(xapps, seed, _sdl_location(sdl, state), Address.parse(ric), Access(keys)), log_level, log_json)
 
-    async def serve_all() -> None:
-        await asyncio.gather(*(serve_endpoint(host, address, keys) for host in hosts))
 
-    run_until_signalled(serve_all())
+@app.command()
+def nonrt(
+    entries: Annotated[list[str] | None, Argument(metavar="[APP]...", help=APP_HELP)] = None,
+    a1_url: Annotated[str, Option("--a1", metavar="URL", help="The A1 mediator.")] = "http://127.0.0.1:10000",
+    mqtt: BrokerUrl = "mqtt://127.0.0.1:1883",
+    scenario: Annotated[str, Option(help="A scenario whose policies to put.")] = "urban-ring",
+    settings: options.Settings = None,
+    speed: Annotated[float, Option(help="The RIC's speed, for the rApps' timers.")] = 1,
+    seed: options.Seed = 0,
+    state: options.State = None,
+    sdl: options.Sdl = None,
+    token: options.Token = None,
+    log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
+) -> None:
+    """The non-RT host, with the rApps among the apps that are named."""
+    from riclab.experiments import plan, specs_of
+    from riclab.live.serving import Access, serve_rapps
+    from riclab.notation import parse_settings
+
+    job = plan(scenario, parse_settings(settings or []), None, apps=specs_of(entries or []), seed=seed)
+    rapps = [member.app for member in job.cast() if member.app.is_rapp]
+    if entries and not rapps:
+        raise InputError(f"{entries[0]} has no rApp; start it with `riclab serve app`")
+    work = serve_rapps(rapps, seed, _sdl_location(sdl, state), a1_url, mqtt, speed, Access(token=token))
+    _run(work, log_level, log_json)
+
+
+@app.command()
+def mqtt(
+    mqtt_port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 1883,
+    log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
+) -> None:
+    """An MQTT broker for O1 data, on loopback."""
+    from riclab.live.serving import serve_broker
+
+    _run(serve_broker(mqtt_port), log_level, log_json)
+
+
+def _sdl_location(sdl: str | None, state: Path | None) -> str | None:
+    from riclab.live.serving import SDL_FILE, state_file
+
+    return sdl or (str(state_file(state, SDL_FILE)) if state else None)
+
+
+def _run(work: Coroutine[Any, Any, None], log_level: str, log_json: bool) -> None:
+    from ric.transport.pump import run_until_signalled
+
+    configure_logging(log_level, as_json=log_json)
+    run_until_signalled(work)

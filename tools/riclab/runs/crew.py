@@ -8,7 +8,9 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -16,7 +18,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from ric_schemas.errors import AppError, InputError, RunError
 from ric_schemas.kpis import Score
 from riclab.results import AppUsage, RunResult
-from riclab.runs.job import Job, cast_apps
+from riclab.runs.job import Job, needs_mediator, needs_o1
 
 _ERRORS = {"AppError": AppError, "InputError": InputError}
 # Workers fill the cores themselves; a thread pool in each would only fight the others.
@@ -37,16 +39,22 @@ class Crew:
             self._hire(1)
             return RunResult.model_validate(*self._ask({"the worker": ("whole_run", {"job": job})}))
 
-        cast = cast_apps(job.apps)
-        self._hire(2 + len(cast))
+        cast = job.cast()
+        parts: dict[str, tuple[str, dict[str, object]]] = {"the simulator": ("simulator", {"o1": needs_o1(cast)})}
+        if needs_mediator(cast):
+            parts["the A1 mediator"] = "mediator", {}
+        self._hire(1 + len(parts) + len(cast))
         (address,) = self._ask({"the RIC": ("listen", {})})
-        parts: dict[str, tuple[str, dict[str, object]]] = {"the simulator": ("simulator", {})}
-        parts |= {f"app {app.name}": ("app", {"spec": spec, "name": app.name}) for spec, app in cast}
-        labels = {secrets.token_hex(8): label for label in parts}
-        for identity, label in labels.items():
-            parts[label][1].update(job=job, address=address, identity=identity)
-        _, score, *usages = self._ask({"the RIC": ("ric", {"labels": labels, "end_ms": job.end_ms}), **parts})
-        return job.result(Score.model_validate(score), [AppUsage.model_validate(each) for each in usages])
+        with TemporaryDirectory(prefix="riclab-", ignore_cleanup_errors=True) as folder:
+            sdl = Path(folder, "sdl.sqlite")
+            for app, spec, place in cast:
+                parts[f"app {app.name}"] = "app", {"spec": spec, "place": place, "name": app.name, "sdl": sdl}
+            labels = {secrets.token_hex(8): label for label in parts}
+            for identity, label in labels.items():
+                parts[label][1].update(job=job, address=address, identity=identity)
+            conduct: dict[str, object] = {"job": job, "labels": labels, "end_ms": job.end_ms}
+            _, score, *usages = self._ask({"the RIC": ("ric", conduct), **parts})
+        return job.result(Score.model_validate(score), [AppUsage.model_validate(each) for each in usages if each])
 
     def dismiss(self) -> None:
         """End every worker, and whatever its app started. Any thread may call this."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -18,6 +18,16 @@ from riclab.results import AppUsage, RunResult
 from riclab.traces import read_recording
 
 Transport = Literal["inproc", "zmq"]
+
+SCHEDULE = "policy-schedule"
+
+
+class Member(NamedTuple):
+    """An app of a run, and where it came from: it is `place` in the list of `spec`'s app and its companions."""
+
+    app: ConfiguredApp
+    spec: AppSpec
+    place: int
 
 
 class Job(Model):
@@ -36,6 +46,21 @@ class Job(Model):
     def end_ms(self) -> int:
         return (self.recording or self.scenario).end_ms
 
+    def cast(self) -> list[Member]:
+        """Loads the apps afresh. They get distinct names, and act in this order: rApps first, by priority, by name."""
+        specs = list(self.apps)
+        if self.scenario.policies:
+            specs.append(AppSpec(SCHEDULE, {"policies": self.scenario.policies}))
+        seen: Counter[str] = Counter()
+        members = []
+        for spec in specs:
+            lead = configure(spec)
+            seen[lead.name] += 1
+            if seen[lead.name] > 1:
+                lead = replace(lead, name=f"{lead.name}#{seen[lead.name]}")
+            members += [Member(app, spec, place) for place, app in enumerate(lead.with_companions())]
+        return sorted(members, key=lambda member: (not member.app.is_rapp, -member.app.priority, member.app.name))
+
     def result(self, score: Score, apps: Sequence[AppUsage]) -> RunResult:
         recording = self.recording
         return RunResult(
@@ -49,12 +74,9 @@ class Job(Model):
         )
 
 
-def cast_apps(specs: Sequence[AppSpec]) -> list[tuple[AppSpec, ConfiguredApp]]:
-    """The apps with distinct names, in the order in which they act: by priority, then by name."""
-    seen: Counter[str] = Counter()
-    cast = []
-    for spec in specs:
-        app = configure(spec)
-        seen[app.name] += 1
-        cast.append((spec, replace(app, name=f"{app.name}#{seen[app.name]}") if seen[app.name] > 1 else app))
-    return sorted(cast, key=lambda pair: (-pair[1].priority, pair[1].name))
+def needs_mediator(cast: Sequence[Member]) -> bool:
+    return any(member.app.is_rapp for member in cast)
+
+
+def needs_o1(cast: Sequence[Member]) -> bool:
+    return any(member.app.is_rapp and member.spec.source != SCHEDULE for member in cast)

@@ -25,7 +25,7 @@ def run_all(jobs: Sequence[Job], workers: int, progress: OnProgress | None = Non
     spread = any(job.transport == "zmq" for job in jobs)
     if any(not isinstance(spec.source, str) for job in jobs for spec in job.apps):
         if spread:
-            raise InputError("an app that is given as a class cannot move to another process; name its file")
+            raise InputError("an app that is given as a class runs only in this process; name its file to use zmq")
         workers = 1
     workers = min(workers, len(jobs))
     report = progress or (lambda done, total: None)

@@ -1,0 +1,176 @@
+"""`self.a1` of an xApp: policies and enrichment information, each change once, with the replies sent for the app."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from ric.sdk.session import Session
+from ric_schemas import a1
+from ric_schemas import message_types as mt
+from ric_schemas.errors import RiclabError
+from ric_schemas.message import NO_SUBSCRIPTION, Message
+
+Reason = Literal["SCOPE_NOT_APPLICABLE", "STATEMENT_NOT_APPLICABLE", "OTHER_REASON"]
+_Key = tuple[int, str]
+
+
+class PolicyRejected(RiclabError):
+    """Raise this in a policy handler to have the policy read as not enforced."""
+
+    def __init__(self, why: str = "", reason: Reason = "OTHER_REASON") -> None:
+        super().__init__(why)
+        self.reason: Reason = reason
+
+
+@dataclass(frozen=True)
+class Policy:
+    type_id: int
+    type_name: str
+    id: str
+    operation: Literal["CREATE", "UPDATE", "DELETE"]
+    body: Any
+    """On DELETE, the body that was in force."""
+
+    @property
+    def deleted(self) -> bool:
+        return self.operation == "DELETE"
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    job: str
+    payload: Any
+
+
+class PolicyFeed:
+    def __init__(self, session: Session, declared_types: tuple[int, ...]) -> None:
+        self.declared_types = declared_types
+        """From the descriptor, for an app that takes type 20010 itself."""
+        self._session = session
+        self._handlers: dict[int | str, Callable[[Policy], object]] = {}
+        self._enrichment_handlers: dict[str | None, Callable[[Enrichment], object]] = {}
+        self._in_force: dict[_Key, Policy] = {}
+        self._verdicts: dict[_Key, Reason | None] = {}
+        self._enrichment: dict[str, Any] = {}
+        self._synchronising = False
+        session.readers[mt.A1_POLICY_REQ] = self._take_policy
+        session.readers[mt.A1_EI_DATA_DELIVERY] = self._take_enrichment
+        session.readers[mt.RICLAB_A1_READY] = lambda _: self.synchronise()
+        session.add_route(mt.RICLAB_A1_READY)
+        for type_id in declared_types:
+            session.add_route(mt.A1_POLICY_REQ, type_id)
+
+    def subscribe_policies(self, handler: Callable[[Policy], object], policy_type: int | str) -> None:
+        """Call `handler` for each policy of a type that is in force, and for each change. A type has one handler.
+
+        The policy reads as enforced once the handler has returned.
+        """
+        self._handlers[policy_type] = handler
+        self._session.add_route(mt.A1_POLICY_REQ, policy_type if isinstance(policy_type, int) else NO_SUBSCRIPTION)
+        self.synchronise()
+
+    def subscribe_enrichment(self, handler: Callable[[Enrichment], object], job: str | None = None) -> None:
+        """Call `handler` with the latest information of one job or of all, and with each change."""
+        self._enrichment_handlers[job] = handler
+        self._session.add_route(mt.A1_EI_DATA_DELIVERY)
+        self.synchronise()
+
+    def synchronise(self) -> None:
+        """Ask for all that is in force, once the app has finished subscribing for now."""
+        if not self._synchronising and (self._handlers or self._enrichment_handlers or self.declared_types):
+            self._synchronising = True
+            self._session.clock.call_later(0, self._ask)
+            self._session.stir()
+
+    def offer_rejected_again(self) -> None:
+        """A policy may have named cells that had not connected yet."""
+        for key, reason in list(self._verdicts.items()):
+            if reason and reason != "OTHER_REASON":
+                self._offer(self._in_force[key])
+
+    def _ask(self) -> None:
+        def answered(answer: Message) -> None:
+            # Without a mediator this fails. One that starts later announces itself.
+            if answer.type == mt.RICLAB_A1_RESP:
+                in_force = set(answer.read(a1.MediatorResponse).in_force)
+                for key in [key for key in known if key in self._in_force and key not in in_force]:
+                    self._offer(replace(self._in_force[key], operation="DELETE"))
+
+        self._synchronising, known = False, list(self._in_force)
+        types = (*self._handlers, *self.declared_types)
+        interests = a1.Interests(policy_types=types, enrichment=bool(self._enrichment_handlers))
+        self._session.requests.send(Message(mt.RICLAB_A1_REQ, a1.MediatorRequest(action=interests)), answered)
+
+    def _take_policy(self, message: Message) -> None:
+        request = a1.PolicyRequest.decode(message)
+        if request.policy_type_id not in self._handlers and request.policy_type_name not in self._handlers:
+            return
+        key = request.policy_type_id, request.policy_instance_id
+        known = self._in_force.get(key)
+        policy = Policy(key[0], request.policy_type_name, key[1], "UPDATE" if known else "CREATE", request.payload)
+        if request.operation == "DELETE":
+            self._offer(replace(known, operation="DELETE")) if known else self._reply(key, "DELETED")
+        elif known is None or known.body != policy.body or request.operation == "UPDATE":
+            self._offer(policy)
+        elif key in self._verdicts:
+            self._report(key, self._verdicts[key])
+
+    def _offer(self, policy: Policy) -> None:
+        key = policy.type_id, policy.id
+        self._verdicts.pop(key, None)
+        self._in_force.pop(key, None)
+        if not policy.deleted:
+            self._in_force[key] = policy
+        handler = self._handlers.get(policy.type_id) or self._handlers[policy.type_name]
+        self._session.handlers.call(self._run, handler, policy)
+
+    def _run(self, handler: Callable[[Policy], object], policy: Policy) -> object:
+        async def finish(handling: Coroutine[Any, Any, object]) -> None:
+            try:
+                await handling
+            except Exception as error:
+                self._conclude(policy, error)
+            else:
+                self._conclude(policy, None)
+
+        try:
+            if asyncio.iscoroutine(result := handler(policy)):
+                return finish(result)
+        except Exception as error:
+            return self._conclude(policy, error)
+        return self._conclude(policy, None)
+
+    def _conclude(self, policy: Policy, error: Exception | None) -> Any:
+        key = policy.type_id, policy.id
+        if policy.deleted:
+            self._reply(key, "DELETED")
+        elif self._in_force.get(key) is policy:
+            reason = error.reason if isinstance(error, PolicyRejected) else "OTHER_REASON" if error else None
+            self._verdicts[key] = reason
+            self._report(key, reason)
+        if isinstance(error, PolicyRejected):
+            self._session.warn_once(f"policy {policy.id!r} is not enforced: {error}")
+        elif error:
+            raise error
+
+    def _report(self, key: _Key, reason: Reason | None) -> None:
+        self._reply(key, "ERROR" if reason else "OK", reason)
+
+    def _reply(self, key: _Key, status: Literal["OK", "ERROR", "DELETED"], reason: Reason | None = None) -> None:
+        response = a1.PolicyResponse(
+            policy_type_id=key[0],
+            policy_instance_id=key[1],
+            handler_id=self._session.name,
+            status=status,
+            enforce_reason=reason,
+        )
+        self._session.send(Message(mt.A1_POLICY_RESP, response.encode()))
+
+    def _take_enrichment(self, message: Message) -> None:
+        delivery = a1.EnrichmentDelivery.decode(message)
+        job = delivery.ei_job_id
+        handler = self._enrichment_handlers.get(job) or self._enrichment_handlers.get(None)
+        if handler and self._enrichment.get(job) != message.payload:
+            self._enrichment[job] = message.payload
+            self._session.handlers.call(handler, Enrichment(job, delivery.payload))

@@ -1,0 +1,73 @@
+"""O1: what the RAN tells the non-RT RIC. It carries the same errors that E2 reports do, and noisy positions."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from ric_schemas.columns import (
+    IntColumn,
+    IntCube,
+    IntMatrix,
+    LevelCube,
+    LevelMatrix,
+    RealColumn,
+    RealCube,
+    RealMatrix,
+    require_same_length,
+)
+from ric_schemas.model import Model
+
+MQTT_TOPIC = "riclab/o1"
+PERIOD_MS = 1000
+
+
+class O1History(Model):
+    """Shapes are (samples,), (samples, ues), (samples, ues, 3) and (samples, ues, neighbours). NaN is unknown."""
+
+    sample_ms: IntColumn
+    position_m: RealCube
+    velocity_m_s: RealCube
+    serving_cell: IntMatrix
+    serving_rsrp_dbm: LevelMatrix
+    neighbour_cell: IntCube
+    neighbour_rsrp_dbm: LevelCube
+
+    @model_validator(mode="after")
+    def _rows_agree(self) -> Self:
+        require_same_length(vars(self).values())
+        return self
+
+
+class O1Feedback(Model):
+    """Totals per UE, over the period."""
+
+    volume_mbit: RealColumn
+    outage_ms: RealColumn
+    handovers: RealColumn
+    ping_pongs: RealColumn
+    handover_failures: RealColumn
+    reestablishments: RealColumn
+
+
+class O1Cells(Model):
+    id: IntColumn
+    position_m: RealMatrix
+    """(cells, 3)"""
+    azimuth_deg: RealColumn
+
+
+class O1Data(Model):
+    """One period of a whole network."""
+
+    start_ms: int
+    end_ms: int
+    ue_id: IntColumn
+    history: O1History
+    feedback: O1Feedback
+    cells: O1Cells
+
+    @model_validator(mode="after")
+    def _rows_agree(self) -> Self:
+        per_ue = (column.swapaxes(0, 1) for column in vars(self.history).values() if column.ndim > 1)
+        require_same_length((self.ue_id, *per_ue, *vars(self.feedback).values()))
+        return self

@@ -1,0 +1,72 @@
+"""`riclab up`."""
+
+import signal
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+import riclab
+from riclab.cli import options
+from riclab.logs import configure_logging
+
+
+def up(
+    scenario: options.Scenario = "urban-ring",
+    apps: options.Apps = None,
+    speed: options.Speed = 1,
+    state: options.State = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+    trace: options.Trace = None,
+    host: options.Host = "127.0.0.1",
+    ric_port: options.Port = 4560,
+    a1_port: options.Port = 10000,
+    http_port: options.Port = 8080,
+    mqtt_port: options.Port = 1883,
+    mqtt: Annotated[
+        str | None, Option(metavar="URL", envvar="RICLAB_MQTT", help="Use this MQTT broker, and start none.")
+    ] = None,
+    sdl: options.Sdl = None,
+    keys: options.Keys = None,
+    token: options.Token = None,
+    log_level: options.LogLevel = "info",
+    log_json: options.LogJson = False,
+) -> None:
+    """Start the whole platform on the wall clock, until Ctrl-C. Without --app, no app runs."""
+    from riclab.notation import parse_settings
+
+    configure_logging(log_level, as_json=log_json)
+    for name in "SIGINT", "SIGTERM", "SIGHUP":
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    starting = riclab.up(
+        scenario,
+        apps or (),
+        seed=seed,
+        settings=parse_settings(settings or []),
+        trace=trace,
+        speed=speed,
+        state=state,
+        host=host,
+        ric_port=ric_port,
+        a1_port=a1_port,
+        http_port=http_port,
+        mqtt_port=mqtt_port,
+        mqtt=mqtt,
+        sdl=sdl,
+        keys=keys,
+        token=token,
+        log_level=log_level,
+        log_json=log_json,
+    )
+    with suppress(KeyboardInterrupt), starting as platform:
+        print(f"RIC        {platform.ric}")
+        print(f"RIC views  {platform.http_url}")
+        print(f"A1         {platform.a1_url}")
+        print(f"MQTT       {platform.mqtt_url}")
+        print(f"State      {platform.state}{'' if state else ' (removed at the end; --state DIR keeps it)'}")
+        print(f"Processes  {', '.join(f'{name} {pid}' for name, pid in platform.pids.items())}")
+        print("Ready. Ctrl-C stops everything.", flush=True)
+        threading.Event().wait()

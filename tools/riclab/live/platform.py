@@ -1,0 +1,162 @@
+"""`up`: the whole platform as processes on the wall clock."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+from e2sim.ran.layout import deploy
+from e2sim.scenario_files import DEFAULT_SCENARIO
+from ric.sdl import open_sdl
+from ric.transport import http, sockets
+from ric.transport.mqtt import Broker
+from ric.transport.sockets import Address
+from ric_schemas.a1 import MEDIATOR
+from ric_schemas.errors import InputError, RunError
+from ric_schemas.session import Welcome
+from riclab.experiments import Entry, plan, specs_of
+from riclab.live.serving import SDL_FILE, state_file
+from riclab.live.supervisor import Component, Supervisor
+from riclab.notation import format_app, format_value
+
+START_TIMEOUT_S = 180.0
+
+
+@dataclass(frozen=True)
+class Platform:
+    """A platform that is up: the nodes, the mediator and every xApp have joined the RIC."""
+
+    ric: str
+    http_url: str
+    a1_url: str
+    mqtt_url: str
+    state: Path
+    _supervisor: Supervisor
+
+    @property
+    def pids(self) -> dict[str, int]:
+        return {component.name: component.process.pid for component in self._supervisor.components}
+
+
+@contextmanager
+def up(
+    scenario: str | Path = DEFAULT_SCENARIO,
+    apps: Entry | Sequence[Entry] = (),
+    *,
+    seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    trace: str | Path | None = None,
+    speed: float = 1.0,
+    state: str | Path | None = None,
+    host: str = "127.0.0.1",
+    ric_port: int = 4560,
+    a1_port: int = 10000,
+    http_port: int = 8080,
+    mqtt_port: int = 1883,
+    mqtt: str | None = None,
+    sdl: str | None = None,
+    keys: Path | None = None,
+    token: str | None = None,
+    log_level: str = "info",
+    log_json: bool = False,
+) -> Iterator[Platform]:
+    """Start everything, and stop it at the end of the `with` block. A component that dies is started again.
+
+    A port of 0 takes a free one. Without `state`, policies and the SDL live in a temporary folder.
+    """
+    job = plan(scenario, settings, trace, apps=specs_of(apps), seed=seed)
+    Welcome.from_user({"lockstep": False, "speed": speed}, "up")
+    sockets.require_keys(Address(host, ric_port), keys)
+    ports = _claim_ports(host, token, ric=ric_port, a1=a1_port, http=http_port, **({} if mqtt else {"mqtt": mqtt_port}))
+    reach = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+    ric, views, a1 = (Address(reach, ports[name]) for name in ("ric", "http", "a1"))
+    broker = Broker.parse(mqtt) if mqtt else Broker(port=ports["mqtt"])
+
+    with ExitStack() as stack:
+        folder = Path(state or stack.enter_context(TemporaryDirectory(prefix="riclab-")))
+        sdl = sdl or str(state_file(folder, SDL_FILE))
+        _check_sdl(sdl)
+        # Secrets go by the environment, where other users cannot read them.
+        environment = {"RICLAB_SDL": sdl, "RICLAB_MQTT": mqtt or str(broker), "RICLAB_TOKEN": token or ""}
+        supervisor, app_components = Supervisor(), list[Component]()
+        stack.callback(supervisor.stop, app_components)
+
+        def start(name: str, *arguments: str) -> Component:
+            logs = [f"--log-level={log_level}", *(["--log-json"] if log_json else [])]
+            supervisor.components.append(Component(name, [arguments[0], *logs, *arguments[1:]], environment))
+            return supervisor.components[-1]
+
+        secured = [f"--keys={keys}"] if keys else []
+        joining = [f"--ric={ric}", *secured]
+        world = [f"--seed={seed}", *(f"--set={key}={format_value(value)}" for key, value in (settings or {}).items())]
+        listening = [f"--host={host}", f"--ric-port={ric.port}", f"--http-port={views.port}", *secured]
+        start("e2sim", "e2sim", *world, *joining, *([f"--trace={trace}"] if trace else []), "--", str(scenario))
+        start("ric", "ric", *listening, f"--speed={speed}", f"--guard-ms={job.scenario.conflict_guard_ms}")
+        start("a1", "a1", f"--host={host}", f"--a1-port={a1.port}", f"--state={folder}", *joining)
+        if not mqtt:
+            start("mqtt", "mqtt", f"--mqtt-port={broker.port}")
+
+        cast = job.cast()
+        with_rapps = [spec for spec in job.apps if any(m.spec is spec and m.app.is_rapp for m in cast)]
+        rapps = [
+            f"--scenario={scenario}",
+            *world,
+            f"--a1={a1.url}",
+            f"--speed={speed}",
+            "--",
+            *map(format_app, with_rapps),
+        ]
+        app_components.append(start("nonrt", "nonrt", *rapps))
+        for lead in (member for member in cast if member.place == 0):
+            if any(member.spec is lead.spec and not member.app.is_rapp for member in cast):
+                arguments = f"--seed={seed}", f"--name={lead.app.name}", *joining, "--", format_app(lead.spec)
+                app_components.append(start(f"app {lead.app.name}", "app", *arguments))
+
+        nodes = 1 if trace else len(set(deploy(job.scenario).cells.gnb.tolist()))
+        names = {MEDIATOR, *(member.app.name for member in cast if not member.app.is_rapp)}
+        _wait_until_up(supervisor, views, a1, token, nodes, names)
+        supervisor.keep_running()
+        yield Platform(str(ric), views.url, a1.url, str(broker), folder, supervisor)
+
+
+def _claim_ports(host: str, token: str | None, **wanted: int) -> dict[str, int]:
+    """See that every port is free before anything starts, and turn each 0 into a number that survives restarts."""
+    ports = {}
+    with ExitStack() as stack:
+        for name, port in wanted.items():
+            try:
+                address = Address(port=port) if name == "mqtt" else Address(host, port)
+                ports[name] = stack.enter_context(http.listen(address, token)).getsockname()[1]
+            except InputError as error:
+                raise InputError(f"--{name}-port: {error}") from None
+    return ports
+
+
+def _check_sdl(location: str) -> None:
+    store = open_sdl(location)
+    try:
+        store.get("riclab", "")
+    finally:
+        store.close()
+
+
+def _wait_until_up(
+    supervisor: Supervisor, views: Address, a1: Address, token: str | None, nodes: int, apps: set[str]
+) -> None:
+    deadline_s = time.monotonic() + START_TIMEOUT_S
+    with httpx.Client(headers={"authorization": f"Bearer {token}"} if token else {}, trust_env=False) as client:
+        while time.monotonic() < deadline_s:
+            for component in supervisor.components:
+                if (status := component.process.poll()) is not None:
+                    raise (InputError if status == 2 else RunError)(f"{component.name} could not start")
+            with suppress(httpx.HTTPError):
+                client.get(f"{a1.url}/a1-p/healthcheck")
+                joined = {app["name"] for app in client.get(f"{views.url}/ric/v1/xapps").json()}
+                if apps <= joined and len(client.get(f"{views.url}/v1/nodeb/states").json()) >= nodes:
+                    return
+            time.sleep(0.1)
+    raise RunError(f"the platform did not come up within {START_TIMEOUT_S:g} s")

@@ -1,0 +1,146 @@
+"""`serve`: one component on the wall clock. Each runs until it is cancelled, and they may start in any order."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ric.transport import sockets
+from ric.transport.endpoint import Endpoint
+from ric.transport.sockets import Address
+from ric.transport.wall_endpoint import WallEndpoint
+from ric_schemas.errors import InputError
+from ric_schemas.session import Welcome
+
+if TYPE_CHECKING:
+    from ric.sdk.loading import ConfiguredApp
+    from riclab.runs.job import Job
+
+log = logging.getLogger("riclab")
+
+A1_FILE, SDL_FILE = "a1.sqlite", "sdl.sqlite"
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a component needs to reach beyond loopback: CURVE keys for ZeroMQ, and a token for HTTP."""
+
+    keys: Path | None = None
+    token: str | None = None
+
+
+async def serve_ric(address: Address, http_port: int, speed: float, guard_ms: int, access: Access) -> None:
+    from ric.core import Ric
+    from ric.transport import http
+    from ric.transport.wall_hub import WallHub
+    from ric.web import create_app
+
+    ric = Ric(Welcome.from_user({"lockstep": False, "speed": speed}, "serve ric"), guard_ms)
+    socket, bound = sockets.listen(address, access.keys)
+    web = http.listen(Address(address.host, http_port), access.token)
+    _announce("RIC", bound)
+    _announce("RIC views", Address(address.host, web.getsockname()[1]).url)
+    await _together(WallHub(ric, socket).run(), http.serve(create_app(ric), web, access.token))
+
+
+async def serve_mediator(
+    address: Address, ric: Address, state: Path | None, timers_s: tuple[float, float], access: Access
+) -> None:
+    from a1.mediator import Mediator
+    from a1.rest import create_app
+    from a1.store import Store
+    from ric.transport import http
+
+    web = http.listen(address, access.token)
+    with closing(Store(state_file(state, A1_FILE) if state else None)) as store:
+        mediator = Mediator(store, *timers_s)
+        if not state:
+            log.warning("without --state, types and policies last only as long as this process")
+        _announce("A1", Address(address.host, web.getsockname()[1]).url)
+        await _together(_join(mediator, ric, access), http.serve(create_app(mediator), web, access.token))
+
+
+async def serve_simulator(job: "Job", ric: Address, broker_url: str, access: Access) -> None:
+    from ric.transport.mqtt import Broker, Publisher
+    from ric_schemas.o1 import MQTT_TOPIC
+    from riclab.runs.parts import build_simulator
+
+    publisher = Publisher(Broker.parse(broker_url), MQTT_TOPIC)
+    simulator = build_simulator(job, o1=True, endless=job.trace is None)
+    simulator.publish = publisher.publish
+    await _together(_join(simulator, ric, access), publisher.run())
+
+
+async def serve_xapps(
+    apps: Sequence["ConfiguredApp"], seed: int, sdl: str | None, ric: Address, access: Access
+) -> None:
+    from ric.sdk.xapp_host import XAppHost
+    from ric.sdl import open_sdl
+
+    with closing(open_sdl(sdl)) as store:
+        await _together(*(_join(XAppHost(app, seed, store.view()), ric, access) for app in apps))
+
+
+async def serve_rapps(
+    apps: Sequence["ConfiguredApp"],
+    seed: int,
+    sdl: str | None,
+    a1_url: str,
+    broker_url: str,
+    speed: float,
+    access: Access,
+) -> None:
+    import httpx
+
+    from a1.nonrt import RAppHost
+    from a1.nonrt_link import NonRtLink
+    from ric.sdl import open_sdl
+    from ric.transport.mqtt import Broker
+
+    broker = Broker.parse(broker_url)
+    speed = Welcome.from_user({"lockstep": False, "speed": speed}, "serve nonrt").speed
+    if not a1_url.startswith(("http://", "https://")):
+        raise InputError(f"--a1: {a1_url!r} is not a URL such as http://127.0.0.1:10000")
+    headers = {"authorization": f"Bearer {access.token}"} if access.token else {}
+    log.info("the non-RT host runs %s", ", ".join(app.name for app in apps) or "no rApp")
+    with closing(open_sdl(sdl)) as store:
+        async with httpx.AsyncClient(base_url=a1_url, headers=headers, trust_env=False) as mediator:
+            links = [NonRtLink(RAppHost(app, seed, store.view()), mediator, broker, speed) for app in apps]
+            await _together(*(link.run() for link in links), asyncio.Event().wait())
+
+
+async def serve_broker(port: int) -> None:
+    from ric.transport import mqtt
+
+    await mqtt.serve_broker(port, lambda: _announce("MQTT broker", mqtt.Broker(port=port)))
+
+
+def state_file(state: Path, name: str) -> Path:
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--state {state}: {error.strerror}") from None
+    return state / name
+
+
+async def _join(endpoint: Endpoint, ric: Address, access: Access) -> None:
+    socket = sockets.dial(ric, access.keys)
+    log.debug("%s connects to the RIC at %s", endpoint.name, ric)
+    await WallEndpoint(endpoint, socket).run()
+
+
+async def _together(*work: Coroutine[Any, Any, object]) -> None:
+    """The first error ends them all, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for each in work:
+                group.create_task(each)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+def _announce(what: str, where: object) -> None:
+    print(f"{what} listening on {where}", flush=True)

@@ -1,0 +1,50 @@
+"""Builds the components of a run. Each imports only what it needs, since it may get a process to itself."""
+
+from typing import TYPE_CHECKING
+
+from a1.nonrt import RAppHost
+from ric.core import Ric
+from ric.sdk.host import AppHost
+from ric.sdk.loading import ConfiguredApp
+from ric.sdk.xapp_host import XAppHost
+from ric.sdl import Sdl
+from ric.transport.endpoint import Endpoint
+from ric.transport.lockstep import LocalLink
+from ric_schemas.session import Welcome
+from riclab.results import AppUsage
+from riclab.runs.job import Job
+
+if TYPE_CHECKING:
+    from e2sim.simulator import Simulator
+
+
+def build_ric(job: Job) -> Ric:
+    return Ric(Welcome(lockstep=True), job.scenario.conflict_guard_ms)
+
+
+def build_simulator(job: Job, o1: bool, endless: bool = False) -> "Simulator":
+    from e2sim.o1 import O1Collector
+    from e2sim.ran.network import Network
+    from e2sim.ran.radio import ModelRadio, RecordedRadio
+    from e2sim.simulator import Simulator
+
+    radio = RecordedRadio(job.recording) if job.recording else ModelRadio(job.scenario, job.seed)
+    network = Network(job.scenario, radio, endless)
+    return Simulator(network, O1Collector(network, job.seed) if o1 else None)
+
+
+def build_mediator() -> Endpoint:
+    from a1.mediator import Mediator
+    from a1.store import Store
+
+    return Mediator(Store(None))
+
+
+def build_host(app: ConfiguredApp, seed: int, sdl: Sdl) -> AppHost:
+    return RAppHost(app, seed, sdl) if app.is_rapp else XAppHost(app, seed, sdl)
+
+
+def usage(link: LocalLink) -> AppUsage:
+    host = link.endpoint
+    controls, refused = (host.rc.requested, dict(host.rc.refused)) if isinstance(host, XAppHost) else (0, {})
+    return AppUsage(name=host.name, compute_s=link.compute_s, controls=controls, refused=refused)

@@ -54,7 +54,7 @@ class RicCollector(Collector):
     def _messages(self) -> Iterator[Metric]:
         received = CounterMetricFamily("ric_messages_received", "Messages from nodes and apps.", labels=["type"])
         for number, count in sorted(self._ric.received.items()):
-            received.add_metric([mt.NAMES.get(number, str(number))], count)
+            received.add_metric([mt.NAMES.get(number, "other")], count)
         yield received
 
         refused = CounterMetricFamily("ric_messages_refused", "Messages that the RIC refused.", labels=["cause"])

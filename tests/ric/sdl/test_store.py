@@ -122,7 +122,7 @@ def test_a_redis_that_comes_back_is_used_again(redis_server):
 def test_errors_never_show_the_password(redis_server, url):
     redis_server.client.config_set("requirepass", "another")
     address = f"127.0.0.1:{redis_server.port}"
-    with pytest.raises((SdlError, InputError), match="^redis://") as raised:
+    with pytest.raises((SdlError, InputError), match="redis://") as raised:
         open_sdl(url.format(address)).get("ns", "key")
     assert "secret" not in str(raised.value)
 

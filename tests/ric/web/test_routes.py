@@ -172,6 +172,7 @@ def test_metrics_count_what_happened(ric, client):
     ric.receive(app, Message(mt.RIC_CONTROL_REQ, ControlRequest(ran_function_id=3, message=handover), "gnb"))
     ric.release()
     ric.receive(app, Message(mt.RIC_SUB_REQ, REQUEST, "no such node"))
+    ric.receive(app, Message(31999))
     app.dropped, ric.apps.by_peer[app].dropped, ric.apps.by_peer[app].conflicts_lost = 5, 2, 9
 
     expected = {
@@ -180,6 +181,7 @@ def test_metrics_count_what_happened(ric, client):
         ("ric_apps",): 1,
         ("ric_subscriptions",): 1,
         ("ric_messages_received_total", "RIC_INDICATION"): 3,
+        ("ric_messages_received_total", "other"): 1,
         ("ric_messages_refused_total", "e2Node/e2node-component-unknown"): 1,
         ("ric_subscription_indications_total", "gnb", "1"): 3,
         ("ric_app_controls_total", "a3"): 2,

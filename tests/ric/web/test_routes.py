@@ -172,7 +172,7 @@ def test_metrics_count_what_happened(ric, client):
     ric.receive(app, Message(mt.RIC_CONTROL_REQ, ControlRequest(ran_function_id=3, message=handover), "gnb"))
     ric.release()
     ric.receive(app, Message(mt.RIC_SUB_REQ, REQUEST, "no such node"))
-    ric.receive(app, Message(31999))
+    ric.receive(node, Message(31999, node="gnb"))
     app.dropped, ric.apps.by_peer[app].dropped, ric.apps.by_peer[app].conflicts_lost = 5, 2, 9
 
     expected = {

@@ -112,11 +112,13 @@ class KpmReporter(Reporter):
             self._before[rows], self._counters[rows], network.now_ms - self._start_ms, network.scenario.radio.prbs
         )
 
-        values = {}
+        values: dict[str, Float64Array] = {}
         wanted = np.zeros(len(rows), bool)
+        passed_shared = self._passing(rows, window, definition.conditions)
         for measurement in definition.measurements:
-            passed = self._passing(rows, window, measurement.conditions or definition.conditions)
-            values[measurement.name] = np.where(passed, self._value(measurement.name, window), np.nan)
+            name, passed = measurement.name, passed_shared & self._passing(rows, window, measurement.conditions)
+            # A measurement that is listed twice has a value where either list of conditions is met.
+            values[name] = np.where(passed, self._value(name, window), values.get(name, np.nan))
             wanted |= passed
         if definition.cell is not None:
             wanted &= network.cells.id[cells] == definition.cell

@@ -1,5 +1,6 @@
 """Reads scenarios: built-in names, TOML files, and single values set on top of either."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from functools import reduce
@@ -11,6 +12,7 @@ from ric_schemas.errors import InputError, unknown
 
 DEFAULT_SCENARIO = "urban-ring"
 MAX_FILE_BYTES = 16 * 2**20
+MAX_KEY_DEPTH = 8
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
 
 
@@ -27,7 +29,7 @@ def load_scenario(
 
 def _locate(source: str | Path) -> Path:
     path = BUILT_IN.get(str(source), Path(source))
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for a name that is too long)
         return path
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"{source}: no such scenario file")
@@ -42,6 +44,11 @@ def _read(path: Path) -> Scenario:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
 
+    # Before the keys, since those of a newer version would read as typos.
+    version, supported = values.get("version"), Scenario().version
+    if isinstance(version, int) and version > supported:
+        raise InputError(f"{path}: scenario version {version} is newer than this riclab, which reads {supported}")
+
     base_name = values.pop("base", None)
     if base_name is not None and str(base_name) not in BUILT_IN:
         raise InputError(f"{path}: base: {unknown('scenario', str(base_name), BUILT_IN)}")
@@ -51,8 +58,11 @@ def _read(path: Path) -> Scenario:
 
 
 def _nested(dotted_key: str, value: object) -> dict[str, Any]:
-    first, dot, rest = dotted_key.partition(".")
-    return {first: _nested(rest, value) if dot else value}
+    *tables, last = dotted_key.split(".", MAX_KEY_DEPTH)
+    nested = {last: value}
+    for table in reversed(tables):
+        nested = {table: nested}
+    return nested
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

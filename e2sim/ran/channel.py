@@ -19,11 +19,15 @@ from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 
 # The leading bits of a float are its logarithm, near enough. Those of the squared distance pick one of 64 bins per
-# doubling of distance. Rows are 1 m of height.
+# doubling of distance.
 _BIN_SHIFT = 18
 _FIRST_BIN = int(f32(MIN_DISTANCE_M**2).view(np.int32)) >> _BIN_SHIFT
 _BINS = (int(f32(200_000.0**2).view(np.int32)) >> _BIN_SHIFT) - _FIRST_BIN
-_ROWS = int(MAX_HEIGHT_M - GROUND_HEIGHT_M) + 1
+# A UE takes the first row at or above its height. The formulas change above heights that are rows, so they change at
+# the right place. Rows are closest near the ground, where the breakpoint distance moves fastest.
+_STEPS_PER_M = 8
+_HEIGHTS_M = np.r_[GROUND_HEIGHT_M : 6 : 1 / _STEPS_PER_M, 6:23:0.5, 23 : MAX_HEIGHT_M + 1]
+_ROW_OF_STEP = np.searchsorted(_HEIGHTS_M * _STEPS_PER_M, np.arange(MAX_HEIGHT_M * _STEPS_PER_M + 1)).astype(np.uint32)
 _CERTAIN = 1e6
 _LOS_DB, _NLOS_DB, _LOS_MARGIN, _LOS_SIGMA_DB, _NLOS_SIGMA_DB = range(5)
 
@@ -68,7 +72,7 @@ class ChannelMap:
 
 def _tabulate(scenario: Scenario) -> Float32Array:
     settings = scenario.channel
-    height_m = GROUND_HEIGHT_M + np.arange(_ROWS)[:, None]
+    height_m = _HEIGHTS_M[:, None]
     middles = ((_FIRST_BIN + np.arange(_BINS)) << _BIN_SHIFT) + (1 << (_BIN_SHIFT - 1))
     distance_m = np.sqrt(middles.astype(np.int32).view(f32), dtype=float)
     values = propagation(settings.model, scenario.radio.carrier_ghz, scenario.antenna.height_m, height_m, distance_m)
@@ -102,7 +106,8 @@ def _isotropic_level_dbm(
     los_db, loss_db, margin = np.empty(ues, f32), np.empty(ues, f32), np.empty(ues, f32)
     rows, bins = np.empty(ues, np.uint32), np.empty(ues, np.uint32)
     for ue in range(ues):
-        rows[ue] = min(max(int(position_m[2, ue] - f32(GROUND_HEIGHT_M - 0.5)), 0), _ROWS - 1)
+        step = math.ceil(position_m[2, ue] * f32(_STEPS_PER_M))
+        rows[ue] = _ROW_OF_STEP[min(max(step, 0), len(_ROW_OF_STEP) - 1)]
 
     for cell in range(len(cell_site)):
         site = np.uint64(cell_site[cell])

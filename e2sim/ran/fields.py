@@ -19,12 +19,11 @@ class SiteFields:
     def __init__(self, sites: int, decorrelation_m: float, rng: np.random.Generator) -> None:
         self._points_per_m = POINTS_PER_DECORRELATION / decorrelation_m
         # The last layer is the part that sites have in common. Sites lie side by side in memory, for the look-up.
-        layers = np.empty((sites + 1, POINTS, POINTS), f32)
+        self._grid = np.empty((POINTS, POINTS, sites + 1), f32)
         amplitude = _amplitude_spectrum()
-        for layer in layers:
+        for layer in range(sites + 1):
             white = rng.standard_normal((*amplitude.shape, 2), f32).view(np.complex64)[..., 0]
-            layer[:] = fft.irfft2(amplitude * white, norm="ortho")
-        self._grid = np.ascontiguousarray(layers.transpose(1, 2, 0))
+            self._grid[..., layer] = fft.irfft2(amplitude * white, norm="ortho")
 
     def sample(self, position_m: Float32Array, out: Float32Array, correlation: float = 0, below_m: float = 0) -> None:
         """Fill `out` (ues, sites) for positions (3, ues). Sites are correlated for UEs up to the height `below_m`."""

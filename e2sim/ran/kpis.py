@@ -17,8 +17,9 @@ def score(network: Network) -> Score:
     """Everything since the warm-up, for all UEs and by mobility mode."""
     radio = network.radio
     counters = network.counters.copy()
+    unscored = network.unscored if network.now_ms >= radio.scored_from_ms else network.counters
     for name in counters.dtype.names or ():
-        counters[name] -= network.unscored[name]
+        counters[name] -= unscored[name]
     span_ms = max(network.now_ms - radio.scored_from_ms, 0)
     has_sinr = not math.isnan(radio.noise_mw)
     modes = [] if radio.mode is None else np.unique(radio.mode).tolist()

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from e2sim.ran.compiled import kernel
 from e2sim.ran.layout import Area
-from e2sim.ran.routes import VEHICLES, Leg, Traveller
-from e2sim.scenario import MODES, Scenario, Ues
+from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, Leg, Traveller
+from e2sim.scenario import MODES, Mode, Scenario, Ues
 from ric_schemas.columns import Float64Array, Int64Array
 
-BRAKING_SHARE = 0.8
-"""Of the acceleration limit. The rest is left for steering."""
 ARRIVAL_M = 0.05
+LONGEST_STEP_S = 0.1
+"""A longer tick is taken in several steps, so that UEs overshoot no more at 1 s than at 100 ms."""
 
 _COURSE = np.dtype(
     [(name, np.float64) for name in ("x", "y", "z", "cruise", "arrival", "from_x", "from_y", "from_z", "wait_s")]
@@ -31,7 +31,8 @@ class Mobility:
         self.mode = _deal_modes(scenario.ues, seed)
         self.position_m = np.zeros((3, count))
         self.velocity_m_s = np.zeros((3, count))
-        self._acceleration = np.array([VEHICLES[mode].acceleration_m_s2 for mode in MODES])[self.mode]
+        self._acceleration = np.array([_acceleration_m_s2(scenario.ues, mode) for mode in MODES])[self.mode]
+        self._height_m = np.array([scenario.ues.movement(mode).height_m for mode in MODES])[self.mode]
         self._course = np.zeros(count, _COURSE)
         self._arrived = np.zeros(count, np.int64)
         self._routes: list[Iterator[Leg]] = []
@@ -40,13 +41,17 @@ class Mobility:
         across = Random(f"railway {scenario.site_seed}").uniform(0.55, 0.8)
         railway_radius_m = area.inner_m + across * (area.outer_m - area.inner_m)
         for ue, mode in enumerate(MODES[index] for index in self.mode):
-            traveller = Traveller(scenario.ues.movement(mode), area, railway_radius_m, Random(f"route {seed} {ue}"))
-            self._start(VEHICLES[mode].route(traveller), progress=traveller.rng.random())
+            rng = Random(f"route {seed} {ue}")
+            traveller = Traveller(scenario.ues.movement(mode), area, railway_radius_m, self._acceleration[ue], rng)
+            self._start(VEHICLES[mode].route(traveller), progress=rng.random())
 
     def advance(self, seconds: float) -> None:
-        count = _steer(self.position_m, self.velocity_m_s, self._course, self._acceleration, seconds, self._arrived)
-        for ue in self._arrived[:count].tolist():
-            self._take_next_leg(ue)
+        state = self.position_m, self.velocity_m_s, self._course, self._acceleration, self._height_m
+        steps = math.ceil(seconds / LONGEST_STEP_S)
+        for _ in range(steps):
+            count = _steer(*state, seconds / steps, self._arrived)
+            for ue in self._arrived[:count].tolist():
+                self._take_next_leg(ue)
 
     def _start(self, route: Iterator[Leg], progress: float) -> None:
         """Put a UE part of the way along its first leg, already at speed."""
@@ -57,7 +62,7 @@ class Mobility:
         leg = self._take_next_leg(ue)
         path = np.subtract(leg[:3], start[:3])
         length_m = math.hypot(*path)
-        speed = _speed_limit(leg.cruise_m_s, leg.arrival_m_s, self._acceleration[ue], (1 - progress) * length_m)
+        speed = _speed_limit(leg.cruise_m_s, float(leg.arrival_m_s), self._acceleration[ue], (1 - progress) * length_m)
         self.position_m[:, ue] = progress * path + start[:3]
         self.velocity_m_s[:, ue] = path * speed / (length_m + 1e-9)
 
@@ -66,6 +71,12 @@ class Mobility:
         leg = self._legs[ue] = next(self._routes[ue])
         self._course[ue] = (*leg[:5], *last[:3], last.pause_s)
         return leg
+
+
+def _acceleration_m_s2(ues: Ues, mode: Mode) -> float:
+    """It grows with the square of speeds above the default ones, so that a route keeps its shape at any speed."""
+    faster = ues.movement(mode).speed_m_s[1] / Ues().movement(mode).speed_m_s[1]
+    return VEHICLES[mode].acceleration_m_s2 * max(faster, 1) ** 2
 
 
 def _deal_modes(ues: Ues, seed: int) -> Int64Array:
@@ -87,6 +98,7 @@ def _steer(
     velocity: Float64Array,
     courses: NDArray[Any],
     acceleration: Float64Array,
+    height_m: Float64Array,
     seconds: float,
     arrived: Int64Array,
 ) -> int:
@@ -109,6 +121,9 @@ def _steer(
         velocity[2, ue] += az * allowed
         for axis in range(3):
             position[axis, ue] += velocity[axis, ue] * seconds
+        if not height_m[ue, 0] <= position[2, ue] <= height_m[ue, 1]:
+            position[2, ue] = height_m[ue, 0] if position[2, ue] < height_m[ue, 0] else height_m[ue, 1]
+            velocity[2, ue] = 0
 
         # Passing the end of a leg counts as reaching it, so that a fast UE never circles a waypoint.
         ahead = (

@@ -29,7 +29,7 @@ class Network:
         self.ues = np.zeros(ues, procedures.UE)
         self.ues[["target", "previous", "due_ms", "t310_ms"]] = (*[procedures.NONE] * 2, *[procedures.NEVER] * 2)
         self.serving: Int64Array = self.ues["serving"]
-        self.serving[:] = np.nan_to_num(radio.rsrp_dbm, nan=-np.inf).argmax(axis=0)
+        self.serving[:] = radio.first_cells()
         self.counters = np.zeros(ues, procedures.UE_COUNTERS)
         self.cell_counters = np.zeros(cells, procedures.CELL_COUNTERS)
         self.unscored = self.counters.copy()

@@ -19,13 +19,15 @@ Records = NDArray[Any]
 
 CONNECTED, PREPARING, EXECUTING, REESTABLISHING = range(4)
 ADMITTED, UNKNOWN_UE, UNKNOWN_CELL, BUSY, ALREADY_SERVING, CELL_FULL = range(6)
-_COMPLETED, _FAILED, _LINK_FAILURE, _REESTABLISHED = (int(event) for event in MobilityEvent)
+# Numba compiles a callee once for each plain integer constant that it is given, but only once for NumPy's.
+_COMPLETED, _FAILED, _LINK_FAILURE, _REESTABLISHED = (np.int64(event) for event in MobilityEvent)
 
 NONE = -1
+_NO_TARGET = np.int64(NONE)
 NEVER = 2**62
 PING_PONG_MS = 1000
-RECENT_HANDOVER_MS = 3000
-"""A failure this soon after a handover is blamed on it. It has to exceed T310."""
+RECENT_HANDOVER_MS = 2000
+"""A failure at most this long plus T310 after a handover is blamed on it."""
 OUTAGE_SINR = 10 ** (-8 / 10)
 # The attenuated Shannon bound of TR 36.942 annex A.
 LOWEST_SINR, ATTENUATION, HIGHEST_BIT_HZ = 0.1, 0.6, 4.4
@@ -176,15 +178,15 @@ def _serve(ues: Records, counters: Records, cells: Records, span_ms: int) -> Non
 
 
 @kernel
-def _log(events: Int64Array, logged: int, now_ms: int, index: int, event: int, source: int, target: int) -> int:
+def _log(events: Int64Array, logged: int, now_ms: int, index: int, event: Any, source: int, target: Any) -> int:
     events[0, logged], events[1, logged], events[2, logged] = now_ms, index, event
     events[3, logged], events[4, logged] = source, target
     return logged + 1
 
 
 @kernel
-def _strongest_with_room(ues: Records, rsrp_dbm: Float32Array, index: int, max_ues: int) -> int:
-    occupancy = _occupancy(ues, len(rsrp_dbm))
+def _strongest_with_room(occupancy: Int64Array, rsrp_dbm: Float32Array, index: int, max_ues: int) -> int:
+    """The strongest of all, when every cell is full."""
     best, best_score = 0, -math.inf
     for cell in range(len(rsrp_dbm)):
         score = rsrp_dbm[cell, index] - (1000 if occupancy[cell] >= max_ues else 0)
@@ -208,9 +210,9 @@ def advance(
 ) -> int:
     """Run the clock to `until_ms` inclusive. Fill `events` (5, room for three per UE) and return their number."""
     rules = all_rules[0]
-    logged: Any = np.int64(0)  # A literal would have `_log` compiled once more.
+    logged: Any = np.int64(0)
     while True:
-        next_ms = NEVER
+        next_ms: Any = np.int64(NEVER)
         for ue in ues:
             next_ms = min(next_ms, ue.due_ms, ue.t310_ms)
         if min(next_ms, until_ms) > now_ms:
@@ -218,6 +220,7 @@ def advance(
         if next_ms > until_ms:
             return int(logged)
         now_ms = next_ms
+        occupancy, counted = cell_gnb[:0], False
 
         for index in range(len(ues)):
             ue = ues[index]
@@ -228,7 +231,10 @@ def advance(
             arrival = NONE
 
             if ue.state == REESTABLISHING:
-                arrival = _strongest_with_room(ues, rsrp_dbm, index, rules.max_ues)
+                if not counted:
+                    occupancy, counted = _occupancy(ues, len(cells)), True
+                arrival = _strongest_with_room(occupancy, rsrp_dbm, index, rules.max_ues)
+                occupancy[arrival] += 1
                 count.reestablishments += 1
                 if ue.previous == NONE:
                     count.too_late += arrival != source
@@ -256,13 +262,13 @@ def advance(
                 # T310 expired, or was running when the command came, or the target was too weak to join.
                 if ue.t310_ms <= now_ms:
                     count.radio_link_failures += 1
-                    logged = _log(events, logged, now_ms, index, _LINK_FAILURE, source, NONE)
+                    logged = _log(events, logged, now_ms, index, _LINK_FAILURE, source, _NO_TARGET)
                 if ue.state != CONNECTED:
                     count.handover_failures += 1
                     logged = _log(events, logged, now_ms, index, _FAILED, source, target)
                 if ue.state == EXECUTING:
                     ue.previous, ue.latest = source, target
-                elif now_ms - ue.handover_ms > RECENT_HANDOVER_MS:
+                elif now_ms - ue.handover_ms > RECENT_HANDOVER_MS + rules.t310_ms:
                     ue.previous = NONE
                 ue.state, ue.due_ms, ue.t310_ms = REESTABLISHING, now_ms + rules.reestablishment_ms, NEVER
 

@@ -44,6 +44,10 @@ class RadioSource(ABC):
     def measure(self, now_ms: int) -> int:
         """Update the levels, and return the time of the next measurement. The first is at 0."""
 
+    def first_cells(self) -> Int64Array:
+        """(ues,) where each UE starts: on its strongest cell at the first measurement."""
+        return _strongest(self.rsrp_dbm)
+
 
 class ModelRadio(RadioSource):
     """Moving UEs in a channel map, with measurement error and the layer-3 filter."""
@@ -78,7 +82,8 @@ class RecordedRadio(RadioSource):
     """Plays a recording back at its own instants, adding nothing.
 
     A cell that was not measured at an instant is no neighbour then. If it is the serving cell, it keeps its last level
-    for `HOLD_MS` and then reads `LOST_DBM`, so that apps leave it.
+    for `HOLD_MS` and then reads `LOST_DBM`, so that apps leave it. While other UEs are measured, a silent UE keeps all
+    its levels for `HOLD_MS`, and then has none.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -102,10 +107,27 @@ class RecordedRadio(RadioSource):
         self.rsrp_dbm[:, links[1]] = np.nan
         self.rsrp_dbm[links] = self._last_dbm[links] = self._recording.level_rsrp_dbm[first:end]
         self._last_ms[links] = instant_ms
-        self.serving_dbm = np.where(instant_ms - self._last_ms <= HOLD_MS, self._last_dbm, f32(LOST_DBM))
+        stale = instant_ms - self._last_ms > HOLD_MS
+        self.rsrp_dbm[stale] = np.nan
+        self.serving_dbm = np.where(stale, f32(LOST_DBM), self._last_dbm)
         if now_ms < instant_ms:
             return instant_ms
         return int(self._level_ms[end]) if end < len(self._level_ms) else self.end_ms
+
+    def first_cells(self) -> Int64Array:
+        """A UE that joins the recording late starts on the strongest cell of its own first instant."""
+        recording = self._recording
+        first_ms = np.full(recording.ues, recording.end_ms)
+        np.minimum.at(first_ms, recording.level_ue, recording.level_ms)
+        rows = recording.level_ms == first_ms[recording.level_ue]
+        level_dbm = np.full_like(self.rsrp_dbm, np.nan)
+        level_dbm[recording.level_cell[rows], recording.level_ue[rows]] = recording.level_rsrp_dbm[rows]
+        return _strongest(level_dbm)
+
+
+def _strongest(level_dbm: Float32Array) -> Int64Array:
+    cells: Int64Array = np.nan_to_num(level_dbm, nan=-np.inf).argmax(axis=0)
+    return cells
 
 
 def channel_map(scenario: Scenario) -> ChannelMap:

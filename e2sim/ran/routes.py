@@ -12,6 +12,8 @@ from e2sim.scenario import Mode, Movement
 BLOCK_M = 150.0
 CORNER_SPEED_M_S = 4.0
 TRACK_SEGMENT_M = 100.0
+BRAKING_SHARE = 0.8
+"""Of the acceleration limit, for braking and for curves. The rest is left for steering."""
 
 
 class Leg(NamedTuple):
@@ -32,6 +34,7 @@ class Traveller:
     movement: Movement
     area: Area
     railway_radius_m: float
+    acceleration_m_s2: float
     rng: Random
 
     def speed_m_s(self) -> float:
@@ -106,8 +109,9 @@ def bus(ue: Traveller) -> Iterator[Leg]:
 
 
 def train(ue: Traveller) -> Iterator[Leg]:
-    """All trains share one circle line, in either direction."""
-    radius_m, z_m, speed = ue.railway_radius_m, ue.height_m(), ue.speed_m_s()
+    """All trains share one circle line, in either direction. They are slower where it is too tight for them."""
+    radius_m, z_m = ue.railway_radius_m, ue.height_m()
+    speed = min(ue.speed_m_s(), math.sqrt(BRAKING_SHARE * ue.acceleration_m_s2 * radius_m))
     angle = ue.rng.uniform(0, math.tau)
     step = ue.rng.choice((-1, 1)) * min(TRACK_SEGMENT_M / radius_m, 0.5)
     while True:
@@ -129,6 +133,7 @@ def uav(ue: Traveller) -> Iterator[Leg]:
 class Vehicle(NamedTuple):
     route: Callable[[Traveller], Iterator[Leg]]
     acceleration_m_s2: float
+    """At the mode's default speeds."""
 
 
 VEHICLES: dict[Mode, Vehicle] = {

@@ -1,5 +1,6 @@
 """Bounds the work of validating against a JSON Schema, since a few `$ref`s can make it endless or exponential."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -11,6 +12,7 @@ from referencing.jsonschema import specification_with
 from a1.documents import MAX_NESTING
 from a1.errors import Invalid
 
+_ENUM_MEMBERS_PER_VISIT = 16
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies")
 _ONE_PER_MEMBER = ("properties", "additionalProperties", "prefixItems", "items", "additionalItems")
@@ -23,6 +25,7 @@ _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies
 class _Node:
     """A subschema, and those that it applies to the same value and to the value's members."""
 
+    own_visits: int
     passes: int
     in_place: list["_Node"] = field(default_factory=list)
     one_per_member: list["_Node"] = field(default_factory=list)
@@ -38,7 +41,7 @@ def visits_by_nesting(schema: dict[str, Any], draft: str) -> list[int]:
         if nesting:
             total += max((visits(inner, nesting - 1) for inner in node.one_per_member), default=0)
             total += sum(visits(inner, nesting - 1) for inner in node.all_per_member)
-        return 1 + node.passes * total
+        return node.own_visits + node.passes * total
 
     try:
         nodes = _graph(schema, draft)
@@ -58,7 +61,10 @@ def _graph(schema: dict[str, Any], draft: str) -> list[_Node]:
     def node_of(contents: object, resolver: Any) -> _Node:
         if id(contents) not in nodes:
             keywords = contents if isinstance(contents, dict) else {}
-            node = nodes[id(contents)] = _Node(2 if any(key in keywords for key in _UNEVALUATED) else 1)
+            node = nodes[id(contents)] = _Node(
+                own_visits=1 + len(keywords.get("enum", ())) // _ENUM_MEMBERS_PER_VISIT,
+                passes=2 if any(key in keywords for key in _UNEVALUATED) else 1,
+            )
             unlinked.append((node, keywords, resolver))
         return nodes[id(contents)]
 
@@ -73,7 +79,11 @@ def _graph(schema: dict[str, Any], draft: str) -> list[_Node]:
     try:
         root = specification.create_resource(schema)
         base = root.id() or ""
-        node_of(schema, Registry().with_resource(base, root).resolver(base))
+        registry = Registry().with_resource(base, root)
+        # Finds the anchors once, not for each $ref. It trips over `dependencies` that mixes lists and schemas.
+        with suppress(AttributeError):
+            registry = registry.crawl()
+        node_of(schema, registry.resolver(base))
         while unlinked:
             node, keywords, resolver = unlinked.pop()
             node.in_place = under(_IN_PLACE, keywords, resolver)

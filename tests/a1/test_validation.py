@@ -91,6 +91,7 @@ DOUBLING = {str(level): {"allOf": [{"$ref": f"#/definitions/{level + 1}"}] * 2} 
         ({"definitions": DOUBLING, "$ref": "#/definitions/0"}, "subschemas to one value"),
         ({"pattern": "(?=a)"}, "look-around"),
         ({"pattern": "(a{1000}){1000}"}, "pattern"),
+        ({"patternProperties": {f"a{number}": {} for number in range(257)}}, "different patterns"),
         ({"description": "x" * 2**18}, "limit"),
     ],
 )
@@ -111,6 +112,18 @@ def test_references_to_servers_and_files_are_never_followed(live, tmp_path):
             with pytest.raises(Invalid):
                 Schema.checked(schema)
     assert "/schema.json" not in asked
+
+
+def test_large_policy_that_fails_thousands_of_alternatives_is_refused_without_listing_them():
+    levels = {str(level): {"anyOf": [{"$ref": f"#/definitions/{level + 1}"}] * 2} for level in range(11)}
+    schema = {"definitions": levels | {"11": {"type": "string"}}, "$ref": "#/definitions/0"}
+    with pytest.raises(Invalid, match="does not match the schema"):
+        validate(schema, {"a": "x" * 10**6})
+
+
+def test_dependencies_may_mix_lists_and_schemas():
+    with pytest.raises(Invalid, match='"d" is a required'):
+        validate({"dependencies": {"a": {"required": ["b"]}, "c": ["d"]}}, {"c": 1})
 
 
 def test_catastrophic_pattern_just_fails_to_match():

@@ -1,7 +1,7 @@
 """Moves UEs along their routes, with limited acceleration."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from random import Random
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from e2sim.ran.compiled import kernel
 from e2sim.ran.layout import Area
-from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, Leg, Traveller
+from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, GivenRoute, Leg, Traveller
 from e2sim.scenario import MODES, Mode, Scenario, Ues
 from ric_schemas.columns import Float64Array, Int64Array
 
@@ -24,15 +24,20 @@ _COURSE = np.dtype(
 
 
 class Mobility:
-    """`position_m` and `velocity_m_s` have shape (3, ues). `mode` indexes `MODES`."""
+    """`position_m` and `velocity_m_s` have shape (3, ues). `mode` indexes `MODES`.
 
-    def __init__(self, scenario: Scenario, area: Area, seed: int) -> None:
+    The UEs in `given` follow those routes in place of their mode's. The others move as they would without them.
+    """
+
+    def __init__(self, scenario: Scenario, area: Area, seed: int, given: Mapping[int, GivenRoute] = {}) -> None:
         count = scenario.ues.count
         self.mode = _deal_modes(scenario.ues, seed)
         self.position_m = np.zeros((3, count))
         self.velocity_m_s = np.zeros((3, count))
-        self._acceleration = np.array([_acceleration_m_s2(scenario.ues, mode) for mode in MODES])[self.mode]
-        self._height_m = np.array([scenario.ues.movement(mode).height_m for mode in MODES])[self.mode]
+        movements = [scenario.ues.movement(mode) for mode in MODES]
+        limits = [_acceleration_m_s2(mode, each.speed_m_s[1]) for mode, each in zip(MODES, movements, strict=True)]
+        self._acceleration = np.array(limits)[self.mode]
+        self._height_m = np.array([each.height_m for each in movements])[self.mode]
         self._course = np.zeros(count, _COURSE)
         self._arrived = np.zeros(count, np.int64)
         self._routes: list[Iterator[Leg]] = []
@@ -40,10 +45,15 @@ class Mobility:
 
         across = Random(f"railway {scenario.site_seed}").uniform(0.55, 0.8)
         railway_radius_m = area.inner_m + across * (area.outer_m - area.inner_m)
-        for ue, mode in enumerate(MODES[index] for index in self.mode):
-            rng = Random(f"route {seed} {ue}")
-            traveller = Traveller(scenario.ues.movement(mode), area, railway_radius_m, self._acceleration[ue], rng)
-            self._start(VEHICLES[mode].route(traveller), progress=rng.random())
+        for ue, index in enumerate(self.mode.tolist()):
+            if ue in given:
+                self._equip(ue, given[ue])
+                route, progress = given[ue].travelled(), 0.0
+            else:
+                rng = Random(f"route {seed} {ue}")
+                traveller = Traveller(movements[index], area, railway_radius_m, limits[index], rng)
+                route, progress = VEHICLES[MODES[index]].route(traveller), rng.random()
+            self._start(route, progress)
 
     def advance(self, seconds: float) -> None:
         state = self.position_m, self.velocity_m_s, self._course, self._acceleration, self._height_m
@@ -53,10 +63,17 @@ class Mobility:
             for ue in self._arrived[:count].tolist():
                 self._take_next_leg(ue)
 
+    def _equip(self, ue: int, route: GivenRoute) -> None:
+        """A given route sets its UE's limits, whatever the scenario says of the mode."""
+        mode = route.mode or MODES[self.mode[ue]]
+        self.mode[ue] = MODES.index(mode)
+        self._acceleration[ue] = _acceleration_m_s2(mode, max(leg.cruise_m_s for leg in route.legs))
+        self._height_m[ue] = min(leg.z_m for leg in route.legs), max(leg.z_m for leg in route.legs)
+
     def _start(self, route: Iterator[Leg], progress: float) -> None:
-        """Put a UE part of the way along its first leg, already at speed."""
+        """Put a UE part of the way along its first leg, already at speed unless it has yet to set off."""
         ue = len(self._routes)
-        start = next(route)._replace(pause_s=0)
+        start = next(route)._replace(pause_s=0) if progress else next(route)
         self._routes.append(route)
         self._legs.append(start)
         leg = self._take_next_leg(ue)
@@ -64,7 +81,7 @@ class Mobility:
         length_m = math.hypot(*path)
         speed = _speed_limit(leg.cruise_m_s, float(leg.arrival_m_s), self._acceleration[ue], (1 - progress) * length_m)
         self.position_m[:, ue] = progress * path + start[:3]
-        self.velocity_m_s[:, ue] = path * speed / (length_m + 1e-9)
+        self.velocity_m_s[:, ue] = 0 if start.pause_s else path * speed / (length_m + 1e-9)
 
     def _take_next_leg(self, ue: int) -> Leg:
         last = self._legs[ue]
@@ -73,9 +90,9 @@ class Mobility:
         return leg
 
 
-def _acceleration_m_s2(ues: Ues, mode: Mode) -> float:
+def _acceleration_m_s2(mode: Mode, top_speed_m_s: float) -> float:
     """It grows with the square of speeds above the default ones, so that a route keeps its shape at any speed."""
-    faster = ues.movement(mode).speed_m_s[1] / Ues().movement(mode).speed_m_s[1]
+    faster = top_speed_m_s / Ues().movement(mode).speed_m_s[1]
     return VEHICLES[mode].acceleration_m_s2 * max(faster, 1) ** 2
 
 

@@ -1,8 +1,9 @@
 """Where each kind of UE goes: one endless generator of legs per mobility mode."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from random import Random
 from typing import NamedTuple
 
@@ -25,6 +26,19 @@ class Leg(NamedTuple):
     cruise_m_s: float
     arrival_m_s: float
     pause_s: float = 0.0
+
+
+class GivenRoute(NamedTuple):
+    """A route from outside the model, relative to the deployment's origin. The UE starts at the first leg's point."""
+
+    legs: Sequence[Leg]
+    mode: Mode | None = None
+    """None keeps the mode that the scenario deals."""
+
+    def travelled(self) -> Iterator[Leg]:
+        """The legs without end: the UE stops at the last point, and stays."""
+        yield from self.legs[:-1]
+        yield from repeat(self.legs[-1]._replace(arrival_m_s=0.0, pause_s=math.inf))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pytest import approx
 
 from e2sim.ran.layout import deploy
 from e2sim.ran.mobility import Mobility
+from e2sim.ran.routes import GivenRoute, Leg
 from e2sim.scenario import MODES
 from e2sim.scenario_files import load_scenario
 
@@ -124,3 +125,20 @@ def test_modes_are_dealt_by_share_and_shuffled():
     first, second = (Mobility(scenario, deploy(scenario).area, seed).mode for seed in (0, 1))
     assert np.bincount(first).tolist() == np.bincount(second).tolist() == [0, 0, 75, 0, 0, 0, 25]
     assert first.tolist() != second.tolist()
+
+
+def test_given_route_is_followed_to_its_end_and_moves_nobody_else():
+    scenario = load_scenario("hex-macro", {"ues.count": 7})
+    area = deploy(scenario).area
+    route = GivenRoute([Leg(0, 0, 200, 0, 0, pause_s=2), Leg(100, 0, 200, 10, 10), Leg(100, 50, 250, 10, 10)], "uav")
+    plain, given = Mobility(scenario, area, 0), Mobility(scenario, area, 0, {3: route})
+    places = []
+    for seconds in 1.9, 5.1, 60:
+        plain.advance(seconds)
+        given.advance(seconds)
+        places.append(given.position_m[:, 3].copy())
+
+    # Reaching 10 m/s at 8 m/s² loses 6.25 m.
+    assert np.array(places) == approx(np.array([[0, 0, 200], [43.75, 0, 200], [100, 50, 250]]), abs=1.5)
+    assert MODES[given.mode[3]] == "uav"
+    assert np.array_equal(np.delete(given.position_m, 3, axis=1), np.delete(plain.position_m, 3, axis=1))

@@ -1,0 +1,1 @@
+"""What the apps that learn have in common. Only `training` needs torch."""

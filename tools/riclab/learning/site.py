@@ -1,0 +1,100 @@
+"""A scenario as an app's preparation and training see it: surveys, trials and environments on training seeds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from e2sim.o1 import O1Collector, describe_cells
+from e2sim.ran.network import Network
+from e2sim.ran.radio import ModelRadio
+from e2sim.scenario import MODES, Scenario
+from e2sim.scenario_files import load_scenario
+from ric.sdk.loading import AppSpec
+from ric.sdk.observation import Observer, Reward
+from ric.sdk.preparation import Survey
+from ric_schemas.errors import InputError
+from ric_schemas.kpis import Kpis
+from ric_schemas.o1 import PERIOD_MS, O1Data
+from riclab.learning.episode import own_mobility
+from riclab.learning.seeds import TRAINING_SEEDS
+from riclab.runs.job import Job
+from riclab.runs.pool import cores, run_all
+
+if TYPE_CHECKING:
+    from gymnasium.vector import VectorEnv
+
+OnProgress = Callable[[float, float], object]
+
+
+class SimulatedSite:
+    """The `Site` of ric.sdk.preparation. The scenario's operator policies play no part in it."""
+
+    modes: tuple[str, ...] = MODES
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        app: AppSpec | None = None,
+        on_progress: OnProgress | None = None,
+        seeds: range = TRAINING_SEEDS,
+    ) -> None:
+        self._scenario = scenario.model_copy(update={"policies": ()})
+        self._app, self._on_progress, self._seeds = app, on_progress, seeds
+        self.ue_count, self.tick_ms = scenario.ues.count, scenario.tick_ms
+        empty = load_scenario(self._scenario, {"ues.count": 0})
+        self.cells = describe_cells(Network(empty, ModelRadio(empty, seeds[0])))
+
+    def survey(self, runs: int | range = 1, *, duration_s: float = 30, ues: int | None = None) -> list[Survey]:
+        # The last tick of a run is not measured, so one more completes the last period.
+        length_s = max(duration_s, PERIOD_MS / 1000) + 2 * self.tick_ms / 1000
+        changes = {"warmup_s": 0, "duration_s": length_s, "ran_a3.enabled": True}
+        scenario = load_scenario(self._scenario, changes | {"ues.count": self.ue_count if ues is None else ues})
+        return [_survey(scenario, seed) for seed in self._seeds_of(runs)]
+
+    def evaluate(
+        self,
+        settings: Sequence[Mapping[str, object]],
+        runs: int | range,
+        *,
+        app: str | None = None,
+        duration_s: float = 20,
+    ) -> list[list[Kpis]]:
+        spec = AppSpec(app) if app else self._app
+        if spec is None:
+            raise InputError("name the app to evaluate")
+        scenario = load_scenario(self._scenario, {"duration_s": duration_s})
+        specs = [AppSpec(spec.source, {**spec.controls, **controls}) for controls in settings]
+        jobs = [Job(scenario=scenario, apps=(each,), seed=seed) for seed in self._seeds_of(runs) for each in specs]
+        results = run_all(jobs, cores(), self.progress) if jobs else []
+        return [[result.kpis for result in results[index :: len(specs)]] for index in range(len(specs))]
+
+    def environment(
+        self, observer: Callable[[], Observer], reward: Reward | None = None, *, num_envs: int | None = None
+    ) -> "VectorEnv[Any, Any, Any]":
+        from riclab.learning.gym import HandoverVectorEnv
+
+        return HandoverVectorEnv(num_envs, self._scenario, observer=observer, reward=reward)
+
+    def variant(self, settings: Mapping[str, object], scenario: str | None = None) -> "SimulatedSite":
+        changed = load_scenario(scenario or self._scenario, settings)
+        return SimulatedSite(changed, self._app, self._on_progress, self._seeds)
+
+    def progress(self, done: float, total: float) -> None:
+        if self._on_progress:
+            self._on_progress(done, total)
+
+    def _seeds_of(self, runs: int | range) -> list[int]:
+        return [self._seeds[run] for run in (runs if isinstance(runs, range) else range(runs))]
+
+
+def _survey(scenario: Scenario, seed: int) -> Survey:
+    radio = ModelRadio(scenario, seed)
+    network = Network(scenario, radio)
+    collector, gnbs, periods = O1Collector(network, seed), own_mobility(network), []
+    while not network.ended:
+        network.tick()
+        for gnb in gnbs:
+            gnb.tick()
+        network.events.clear()
+        if not network.ended and (data := collector.collect()):
+            periods.append(data)
+    return Survey(tuple(periods), O1Data.joined(periods), radio.mobility.mode.copy())

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from e2sim.recording import Recording
 from ric_schemas.errors import InputError
+from riclab.traces.sources import TraceFile, open_trace
+
+__all__ = ["TraceFile", "open_trace", "read_recording"]
 
 
-def read_recording(path: Path) -> Recording:
+def read_recording(source: Path | TraceFile) -> Recording:
     """The levels in a file, which is read again only when it has changed."""
+    path = TraceFile.model_validate(source).path
     try:
         status = path.stat()
     except OSError as error:

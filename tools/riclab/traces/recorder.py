@@ -1,0 +1,115 @@
+"""`--record`: writes what a RIC sees to a file, which ends in `.partial` until it is whole."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from ric.core import Ric
+from ric.transport.endpoint import Hub
+from ric_schemas.errors import InputError, RunError
+from riclab.outputs import check_output, publish
+from riclab.traces.format import Entry, Header, RecordedApp, RecordPlan
+from riclab.traces.mcap_writer import TraceWriter
+from riclab.traces.sources import partial_path
+from riclab.traces.tap import Tap
+
+if TYPE_CHECKING:
+    from riclab.runs.job import Job
+
+FLUSH_EVERY_S = 1.0
+
+
+def plan_recording(job: "Job", path: Path, overwrite: bool, lockstep: bool = True) -> RecordPlan:
+    """Refuses a path that is taken. What is left of an earlier recording is worth as much as a whole one."""
+    check_output(path, overwrite)
+    check_output(partial_path(path), overwrite)
+    cast = job.cast()
+    leads = {id(member.spec): member.app.name for member in cast if member.place == 0}
+    apps = [
+        RecordedApp(
+            name=app.name,
+            kind="rapp" if app.is_rapp else "xapp",
+            source=spec.source if isinstance(spec.source, str) else spec.source.__name__,
+            companion_of=leads[id(spec)] if place else None,
+            version=app.version,
+            priority=app.priority,
+            controls=json.loads(app.controls.model_dump_json(fallback=str)),
+        )
+        for app, spec, place in cast
+    ]
+    header = Header(
+        name=job.trace.path.stem if job.trace else job.scenario.name,
+        origin="run" if lockstep else "up",
+        lockstep=lockstep,
+        scenario=None if job.trace else job.scenario.model_dump(mode="json"),
+        seed=job.seed,
+        apps=tuple(apps),
+    )
+    return RecordPlan(path=path, header=header, overwrite=overwrite)
+
+
+@contextmanager
+def recording(ric: Ric, plan: RecordPlan) -> Iterator[Hub]:
+    """The hub for a lockstep run. If the run fails, all that happened is in the partial file."""
+    file = RecordingFile(plan.path, plan.header, plan.overwrite)
+    tap = Tap(ric, file.write)
+    try:
+        yield tap
+        tap.flush()
+        file.finish()
+    finally:
+        with suppress(RunError):
+            tap.flush()
+            file.flush()
+        file.close()
+
+
+class RecordingFile:
+    def __init__(self, path: Path, header: Header, overwrite: bool) -> None:
+        self._path, self._partial, self._overwrite = path, partial_path(path), overwrite
+        self._flush_at_s = monotonic() + FLUSH_EVERY_S
+        self._error: RunError | None = None
+        try:
+            if overwrite:
+                self._partial.unlink(missing_ok=True)
+            self._file = self._partial.open("xb")
+            self._writer = TraceWriter(self._file, header)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+
+    def write(self, entry: Entry) -> None:
+        if self._error:
+            raise self._error
+        try:
+            self._writer.write(entry)
+        except OSError as error:
+            raise self._cut_off(error) from None
+        if monotonic() > self._flush_at_s:
+            self.flush()
+
+    def flush(self) -> None:
+        self._flush_at_s = monotonic() + FLUSH_EVERY_S
+        try:
+            if not (self._error or self._file.closed):
+                self._writer.flush()
+        except OSError as error:
+            raise self._cut_off(error) from None
+
+    def finish(self) -> None:
+        try:
+            self._writer.finish()
+            self._file.close()
+            publish(self._partial, self._path, self._overwrite)
+        except OSError as error:
+            raise self._cut_off(error) from None
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def _cut_off(self, error: OSError) -> RunError:
+        self._error = RunError(f"the recording was cut off: {error.strerror}. {self._partial} holds what came before")
+        return self._error

@@ -18,6 +18,8 @@ SLICE_S = 0.02
 
 class Backlog:
     def __init__(self, session: Session, deliver: Callable[[Message], None], drop: Callable[[int, int], None]) -> None:
+        self.delivered = 0
+        self._slice_end_s = 0.0
         self._session = session
         self._deliver = deliver
         self._drop = drop
@@ -28,22 +30,31 @@ class Backlog:
         self._waiting.append(message)
         self._newest_ms[message.subscription_id] = message.time_ms
 
-    def work(self) -> None:
+    def open_slice(self) -> None:
+        """Only the wall clock does this."""
+        self._slice_end_s = perf_counter() + SLICE_S
+
+    def deliver_next(self) -> bool:
+        """False if nothing waits, or if it has to wait longer."""
         session, waiting = self._session, self._waiting
+        if not waiting:
+            return False
         if len(waiting) > 1:
             self._shed()
-        started_s = perf_counter()
-        while waiting and len(session.handlers.running) < MAX_RUNNING and not session.error:
-            message = waiting.popleft()
-            try:
-                self._deliver(message)
-            except ProtocolError as error:
-                session.warn_once(f"ignored an indication from {message.node}: {error.detail}")
-            if waiting and not session.lockstep and perf_counter() - started_s > SLICE_S:
-                session.clock.call_later(1, lambda: None)
-                return
+        if len(session.handlers.running) >= MAX_RUNNING or session.error:
+            return False
+        if not session.lockstep and perf_counter() > self._slice_end_s:
+            session.clock.call_later(1, lambda: None)
+            return False
+        message = waiting.popleft()
         if not waiting:
             self._newest_ms.clear()
+        self.delivered += 1
+        try:
+            self._deliver(message)
+        except ProtocolError as error:
+            session.warn_once(f"ignored a report from {message.node}: {error.detail}")
+        return True
 
     def _shed(self) -> None:
         session, waiting = self._session, self._waiting

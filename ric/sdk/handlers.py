@@ -20,6 +20,7 @@ class Handlers:
         self.strict = True
         """Whether an exception ends the app. Otherwise it is logged, and the app carries on."""
         self.running: set[asyncio.Task[None]] = set()
+        self.timers_set = 0
         self._endpoint = endpoint
         self._logger = logger
         self._failures: Counter[object] = Counter()
@@ -43,6 +44,7 @@ class Handlers:
             raise ValueError(f"a timer needs at least {1 if repeat else 0} ms, got {delay_ms}")
         clock, generation, step_ms = self._endpoint.clock, self._generation, round(delay_ms)
         start_ms = clock.now_ms
+        self.timers_set += 1
 
         def arm() -> None:
             # A period that was missed on the wall clock is skipped.

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import traceback
 from abc import abstractmethod
 from collections.abc import Iterable
 
@@ -11,7 +12,9 @@ from ric.sdk.backlog import Backlog
 from ric.sdk.loading import ConfiguredApp
 from ric.sdk.session import Session
 from ric.sdl import Sdl
+from ric.transport.settling import await_chain
 from ric_schemas import message_types as mt
+from ric_schemas.errors import AppError
 from ric_schemas.message import Message
 from ric_schemas.session import Registration
 
@@ -30,6 +33,8 @@ class AppHost(Session):
         self.readers[mt.RICLAB_STOP] = lambda _: self.stop()
         self._backlog = Backlog(self, self.deliver, self.dropped)
         self._offset_ms = 0
+        self._starting: object = None
+        self._polling_sdl = False
 
         self.app = app = configured.cls.__new__(configured.cls)
         app._host, app.name, app.controls, app.logger = self, self.name, configured.controls, self.logger
@@ -57,12 +62,12 @@ class AppHost(Session):
         self._offset_ms = report.time_ms - self.clock.now_ms
         self._backlog.add(report)
 
+    def work_off_backlog(self) -> bool:
+        return self._backlog.deliver_next()
+
     def step(self, now_ms: int, messages: Iterable[Message]) -> None:
-        self.clock.now_ms = now_ms
-        for message in messages:
-            self.receive(message)
-        self._backlog.work()
-        self.clock.fire_due()
+        self._backlog.open_slice()
+        super().step(now_ms, messages)
 
     def joined(self) -> None:
         if not self.started:
@@ -72,6 +77,8 @@ class AppHost(Session):
     def stop(self) -> None:
         if self.started and not self.stopped:
             self.stopped = True
+            if self.lockstep and self._starting and not self.handlers.timers_set and not self._backlog.delivered:
+                self._report_stuck()
             self.handlers.cancel_all()
             self.handlers.call(self.app.on_stop)
 
@@ -81,10 +88,19 @@ class AppHost(Session):
             await asyncio.wait(self.handlers.running, timeout=STOP_TIMEOUT_S)
 
     def _poll_sdl(self) -> None:
-        self.app.every(SDL_EVENT_PERIOD_MS, self.app.sdl.handle_events)
+        if not self._polling_sdl:
+            self._polling_sdl = True
+            self.app.every(SDL_EVENT_PERIOD_MS, self.app.sdl.handle_events)
 
     async def _start(self) -> None:
         type(self.app).__init__(self.app)
         asyncio.get_running_loop().call_soon(self.begun)
         if asyncio.iscoroutine(starting := self.app.on_start()):
+            self._starting = starting
             await starting
+            self._starting = None
+
+    def _report_stuck(self) -> None:
+        """An `on_start` may last the whole run, but this one had no report or timer to wake it."""
+        stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in await_chain(self._starting))
+        self.error = AppError(f"app {self.name} hung: on_start never returned.\n{''.join(stack.format()).rstrip()}")

@@ -19,6 +19,7 @@ from ric_schemas.model import Model
 ENTRY_POINT_GROUP = "riclab.apps"
 _OWN_PACKAGES = {"ric", "ric_schemas", "ric_apps", "riclab", "e2sim", "a1"}
 _sibling_modules: set[str] = set()
+_app_folders: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,11 @@ def _descriptor_of(file: Path) -> Descriptor | None:
 def _execute(path: Path) -> ModuleType:
     """Run the file, and the modules beside it, afresh: no run may inherit state from the one before."""
     folder = path.resolve().parent
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    # Last on the path, so that a file there cannot hide a library, but ahead of the folders of earlier apps.
+    if str(folder) not in sys.path or str(folder) in _app_folders:
+        others = [entry for entry in sys.path if entry not in _app_folders]
+        _app_folders[:] = [str(folder), *(entry for entry in _app_folders if entry != str(folder))]
+        sys.path[:] = others + _app_folders
     while _sibling_modules:
         sys.modules.pop(_sibling_modules.pop(), None)
 

@@ -38,9 +38,16 @@ class Clock:
             heapq.heappop(heap)
         return heap[0][0] if heap else NEVER
 
-    def fire_due(self) -> None:
+    def fire_next(self) -> bool:
+        """Fire one timer, if any is due."""
         heap = self._heap
         while heap and heap[0][0] <= self.now_ms:
             callback = heapq.heappop(heap)[2].callback
             if callback is not None:
                 callback()
+                return True
+        return False
+
+    def fire_due(self) -> None:
+        while self.fire_next():
+            pass

@@ -1,7 +1,7 @@
 """The two shapes that links connect: the hub in the middle, and the endpoints around it. Neither touches a socket."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from ric.transport.clock import Clock
@@ -29,12 +29,23 @@ class Endpoint(ABC):
         self.outbox.append(message)
         self.stir()
 
-    def step(self, now_ms: int, messages: Iterable[Message]) -> None:
-        """Move to `now_ms`, take the messages, then fire the timers that are due."""
+    def work(self, now_ms: int, messages: Iterable[Message]) -> Iterator[None]:
+        """Move to `now_ms`, take the messages, then fire the timers that are due. Yields after each."""
         self.clock.now_ms = now_ms
         for message in messages:
             self.receive(message)
-        self.clock.fire_due()
+            yield
+        while self.work_off_backlog() or self.clock.fire_next():
+            yield
+
+    def work_off_backlog(self) -> bool:
+        """Do one piece of what `receive` has put aside, if there is any."""
+        return False
+
+    def step(self, now_ms: int, messages: Iterable[Message]) -> None:
+        """All of `work` in one go, as on the wall clock."""
+        for _ in self.work(now_ms, messages):
+            pass
 
     async def close(self) -> None:  # noqa: B027
         """Finish up on the wall clock, while the link still works."""

@@ -39,13 +39,14 @@ class LocalLink(Link):
     async def turn(self, now_ms: int, messages: list[Message]) -> list[Message]:
         endpoint = self.endpoint
         self.busy_since = started = perf_counter()
-        endpoint.step(now_ms, messages)
-        if self._loop.stirred:
-            await self._loop.settle(endpoint)
+        # Each handler gets as far as it can before the next starts, so real delays cannot reorder them.
+        for _ in endpoint.work(now_ms, messages):
+            if self._loop.stirred:
+                await self._loop.settle(endpoint)
+            if endpoint.error:
+                raise endpoint.error
         self.busy_since = None
         self.compute_s += perf_counter() - started
-        if endpoint.error:
-            raise endpoint.error
         self.due_ms = endpoint.clock.next_due_ms()
         sent, endpoint.outbox = endpoint.outbox, []
         return sent

@@ -64,7 +64,7 @@ class SettlingLoop(asyncio.SelectorEventLoop):
             waiter = getattr(task, "_fut_waiter", None)
             if isinstance(waiter, RunFuture | asyncio.Task) or type(waiter).__name__ == "_GatheringFuture":
                 continue
-            frames = _await_chain(task.get_coro())
+            frames = await_chain(task.get_coro())
             if not (frames and _coordinates(frames[-1])):
                 stacks.append(frames)
         return stacks
@@ -77,7 +77,7 @@ class SettlingLoop(asyncio.SelectorEventLoop):
         return True
 
 
-def _await_chain(coroutine: Any) -> list[FrameType]:
+def await_chain(coroutine: Any) -> list[FrameType]:
     frames = []
     while frame := getattr(coroutine, "cr_frame", None):
         frames.append(frame)

@@ -1,7 +1,7 @@
 """Lockstep across processes: each turn is one frame to the endpoint and one back.
 
 Both frames end with a step message. Its time is the present on the way out, and the endpoint's next timer on the way
-back. An empty frame ends the run.
+back. An empty frame each way ends the run.
 """
 
 from ric.transport.lockstep import Link, LocalLink
@@ -17,20 +17,21 @@ class RemoteLink(Link):
         self._identity = identity
 
     async def turn(self, now_ms: int, messages: list[Message]) -> list[Message]:
-        self._send(_frame(messages, now_ms))
-        while True:
-            identity, *frames = self._socket.recv_multipart()
-            if identity == self._identity:
-                *sent, step = decode_frame(frames[0])
-                self.due_ms = step.time_ms
-                return sent
+        *sent, step = decode_frame(self._exchange(_frame(messages, now_ms)))
+        self.due_ms = step.time_ms
+        return sent
 
     def finish(self) -> None:
-        self._send(b"")
+        """Waits for the answer, since an endpoint loses what it has not read when the connection closes."""
+        self._exchange(b"")
 
-    def _send(self, frame: bytes) -> None:
-        self._socket.send(self._identity, MORE)
-        self._socket.send(frame)
+    def _exchange(self, frame: bytes) -> bytes:
+        socket = self._socket
+        socket.send(self._identity, MORE)
+        socket.send(frame)
+        while socket.recv() != self._identity:
+            socket.recv_multipart()
+        return socket.recv()
 
 
 def accept(socket: Socket, labels: dict[bytes, str]) -> list[RemoteLink]:
@@ -47,6 +48,7 @@ async def follow(socket: Socket, link: LocalLink) -> None:
         *messages, step = decode_frame(frame)
         sent = await link.turn(step.time_ms, messages)
         socket.send(_frame(sent, link.due_ms))
+    socket.send(b"")
 
 
 def _frame(messages: list[Message], time_ms: int) -> bytes:

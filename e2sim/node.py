@@ -193,6 +193,8 @@ class E2Node:
         self._clock.call_later(self._network.scenario.control_delay_ms, when_due)
 
     def _handovers(self, control: e2ap.ControlMessage) -> rc.HandoverControl:
+        if isinstance(control, e2ap.OpaqueControl):
+            raise Refused(Cause.CONTROL_MESSAGE_INVALID, "the control is opaque")
         if self._network.ended:
             raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
         self._network.advance(self._clock.now_ms)

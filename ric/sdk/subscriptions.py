@@ -111,6 +111,8 @@ class Subscriptions:
         if not subscriptions:
             return
         kind, *columns = vars(message.read(Indication).message).values()
+        if kind == "opaque":
+            return
         for subscription in subscriptions:
             report = REPORTS[kind](message.node, message.time_ms, *columns)
             if report.ue_id is not None and kind in _SHOWING_UES:

@@ -2,19 +2,37 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from ric_schemas import rc
+from ric_schemas.columns import IntColumn
 from ric_schemas.identifiers import Cause, CellId, PeriodMs, Plmn, RanFunctionId
 from ric_schemas.kpm import KpmDefinition, KpmMessage
 from ric_schemas.message_types import RIC_CONTROL_ACK, RIC_CONTROL_FAILURE
 from ric_schemas.model import Model
 
+
+class Opaque(Model):
+    """A payload from a packet capture that riclab does not decode. The SDK ignores it, and a node refuses it."""
+
+    model_config = ConfigDict(ser_json_bytes="base64")
+
+    kind: Literal["opaque"] = "opaque"
+    header: bytes
+    """Of an action, its subscription's event trigger."""
+    data: bytes
+
+
+class OpaqueControl(Opaque, rc.Rows):
+    ue_id: IntColumn
+    """The UE that the header names, if it can be read."""
+
+
 ActionDefinition = (
-    KpmDefinition | rc.MeasurementDefinition | rc.EventDefinition | rc.MobilityPolicy | rc.InsertDefinition
+    KpmDefinition | rc.MeasurementDefinition | rc.EventDefinition | rc.MobilityPolicy | rc.InsertDefinition | Opaque
 )
-IndicationMessage = KpmMessage | rc.MeasurementMessage | rc.EventMessage | rc.HandoverRequestMessage
-ControlMessage = rc.HandoverControl | rc.HandoverDecision
+IndicationMessage = KpmMessage | rc.MeasurementMessage | rc.EventMessage | rc.HandoverRequestMessage | Opaque
+ControlMessage = rc.HandoverControl | rc.HandoverDecision | OpaqueControl
 
 
 class Style(Model):

@@ -1,7 +1,5 @@
 """The non-RT host: the endpoint that one rApp lives in. It is the same in every mode."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ric.sdk import Sdl
@@ -10,7 +8,7 @@ from ric.sdk.loading import ConfiguredApp
 from ric.sdk.rapp import A1Client, RApp
 from ric_schemas import message_types as mt
 from ric_schemas.message import Message
-from ric_schemas.o1 import O1Data, O1Feedback, O1History
+from ric_schemas.o1 import O1Data
 
 
 class RAppHost(AppHost):
@@ -37,18 +35,9 @@ class RAppHost(AppHost):
         if data.end_ms // period_ms > data.start_ms // period_ms:
             gathered, self._gathered = self._gathered, []
             if self._begun and not self.stopped:
-                self.handlers.call(self.app.on_period, _joined(gathered))
+                self.handlers.call(self.app.on_period, O1Data.joined(gathered))
 
 
 def _follows(data: O1Data, last: O1Data) -> bool:
     """On the wall clock, data can be lost and the simulator can restart."""
     return data.start_ms == last.end_ms and np.array_equal(data.ue_id, last.ue_id)
-
-
-def _joined(parts: Sequence[O1Data]) -> O1Data:
-    if len(parts) == 1:
-        return parts[0]
-    history = {name: np.concatenate([getattr(part.history, name) for part in parts]) for name in O1History.model_fields}
-    feedback = {name: np.sum([getattr(part.feedback, name) for part in parts], 0) for name in O1Feedback.model_fields}
-    changes = {"start_ms": parts[0].start_ms, "history": O1History(**history), "feedback": O1Feedback(**feedback)}
-    return parts[-1].model_copy(update=changes)

@@ -51,8 +51,7 @@ class _Action:
 
 class E2Node:
     def __init__(self, network: Network, gnb: int, clock: Clock, send: Callable[[Message], None]) -> None:
-        plmn = network.scenario.layout.plmn
-        self.name = f"gnb_{plmn[:3]}_{plmn[3:]:0>3}_{gnb:08x}"
+        self.name = node_name(network, gnb)
         self._network = network
         self._gnb = gnb
         self._clock = clock
@@ -199,6 +198,11 @@ class E2Node:
             raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
         self._network.advance(self._clock.now_ms)
         return self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
+
+
+def node_name(network: Network, gnb: int) -> str:
+    plmn = network.scenario.layout.plmn
+    return f"gnb_{plmn[:3]}_{plmn[3:]:0>3}_{gnb:08x}"
 
 
 def _function(ran_function_id: int) -> e2ap.RanFunction:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from e2sim.ran.network import Network
+from e2sim.ran.procedures import Records
 from e2sim.ran.radio import ModelRadio
 from e2sim.reporters import Period
 from ric_schemas.columns import Float64Array
@@ -18,7 +19,7 @@ class O1Collector:
         self._network = network
         self._settings = network.scenario.o1
         self._ue_id = np.arange(len(network.ues))
-        self._cells = _describe_cells(network)
+        self._cells = describe_cells(network)
         self._rng = np.random.default_rng([seed, 2])
         self._drift = self._rng.standard_normal((len(self._ue_id), 3))
         self._sampling = Period(self._settings.sample_ms, network.now_ms)
@@ -44,7 +45,7 @@ class O1Collector:
             end_ms=network.now_ms,
             ue_id=self._ue_id,
             history=O1History(**dict(zip(O1History.model_fields, columns, strict=True))),
-            feedback=self._feedback(),
+            feedback=feedback(network, self._before),
             cells=self._cells,
         )
         self._samples, self._start_ms, self._before = [], network.now_ms, network.counters.copy()
@@ -63,16 +64,17 @@ class O1Collector:
         position_m = mobility.position_m.T + np.append(origin_m, 0) + settings.position_error_m * self._drift
         return position_m, mobility.velocity_m_s.T + settings.velocity_error_m_s * jitter
 
-    def _feedback(self) -> O1Feedback:
-        counters = self._network.counters
-        grown = {name: (counters[name] - self._before[name]).astype(float) for name in (*_COUNTED, "bits")}
-        if math.isnan(self._network.radio.noise_mw):
-            for name in "bits", "outage_ms", "handover_failures", "reestablishments":
-                grown[name][:] = np.nan
-        return O1Feedback(volume_mbit=grown.pop("bits") / 1e6, **grown)
+
+def feedback(network: Network, before: Records) -> O1Feedback:
+    """How the UEs' counters have grown since they were `before`."""
+    grown = {name: (network.counters[name] - before[name]).astype(float) for name in (*_COUNTED, "bits")}
+    if math.isnan(network.radio.noise_mw):
+        for name in "bits", "outage_ms", "handover_failures", "reestablishments":
+            grown[name][:] = np.nan
+    return O1Feedback(volume_mbit=grown.pop("bits") / 1e6, **grown)
 
 
-def _describe_cells(network: Network) -> O1Cells:
+def describe_cells(network: Network) -> O1Cells:
     cell_id = network.cells.id.copy()
     position_m, azimuth_deg = np.full((len(cell_id), 3), np.nan), np.full(len(cell_id), np.nan)
     if isinstance(network.radio, ModelRadio):

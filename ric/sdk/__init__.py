@@ -3,7 +3,9 @@
 from ric import events
 from ric.sdk import rmr
 from ric.sdk.nodes import Node
+from ric.sdk.observation import Agent, Observation, Observer, RadioObserver, Utility
 from ric.sdk.policies import Enrichment, Policy, PolicyRejected
+from ric.sdk.preparation import ModelKind, Site, Survey
 from ric.sdk.promises import Promise
 from ric.sdk.rapp import PolicyError, RApp
 from ric.sdk.rc import Outcome
@@ -32,6 +34,7 @@ from ric_schemas.rc import MobilityEvent, MobilityRule
 
 __all__ = [
     "NO_CELL",
+    "Agent",
     "Cause",
     "Condition",
     "Enrichment",
@@ -42,26 +45,33 @@ __all__ = [
     "Message",
     "MobilityEvent",
     "MobilityRule",
+    "ModelKind",
     "Neighbour",
     "Node",
     "O1Data",
+    "Observation",
+    "Observer",
     "Outcome",
     "Policy",
     "PolicyError",
     "PolicyRejected",
     "Promise",
     "RApp",
+    "RadioObserver",
     "Refusal",
     "Refused",
     "Sdl",
+    "Site",
     "Steering",
     "Subscription",
     "SubscriptionError",
+    "Survey",
     "Timer",
     "UeEvent",
     "UeEvents",
     "UeMeasurement",
     "UeMeasurements",
+    "Utility",
     "XApp",
     "events",
     "message_types",

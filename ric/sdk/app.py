@@ -47,6 +47,13 @@ class App:
         """The run's time: that of the RAN, whatever the clock."""
         return self._host.now_ms
 
+    def count_decisions(self, total: int, by_fallback: int) -> None:
+        """For an app with a fallback rule: results show the share of all counted decisions that the rule made."""
+        if not 0 <= by_fallback <= total:
+            raise ValueError(f"the fallback cannot have made {by_fallback} of {total} decisions")
+        self._host.decisions += int(total)
+        self._host.fallback_decisions += int(by_fallback)
+
     def after(self, delay_ms: float, handler: Callable[[], object]) -> Timer:
         return self._host.handlers.schedule(delay_ms, handler)
 

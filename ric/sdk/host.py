@@ -30,6 +30,7 @@ class AppHost(Session):
             self._registration.model_dump() | {"controls_json": controls_json}, f"app {self.name}"
         )
         self.started = self.stopped = False
+        self.decisions = self.fallback_decisions = 0
         self.readers[mt.RICLAB_STOP] = lambda _: self.stop()
         self._backlog = Backlog(self, self.deliver, self.dropped)
         self._offset_ms = 0

@@ -1,7 +1,9 @@
 """O1: what the RAN tells the non-RT RIC. It carries the same errors that E2 reports do, and noisy positions."""
 
+from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from ric_schemas.columns import (
@@ -71,3 +73,13 @@ class O1Data(Model):
         per_ue = (column.swapaxes(0, 1) for column in vars(self.history).values() if column.ndim > 1)
         require_same_length((self.ue_id, *per_ue, *vars(self.feedback).values()))
         return self
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Successive periods as one."""
+        if len(parts) == 1:
+            return parts[0]
+        history = {key: np.concatenate([getattr(one.history, key) for one in parts]) for key in O1History.model_fields}
+        feedback = {key: np.sum([getattr(one.feedback, key) for one in parts], 0) for key in O1Feedback.model_fields}
+        changes = {"start_ms": parts[0].start_ms, "history": O1History(**history), "feedback": O1Feedback(**feedback)}
+        return parts[-1].model_copy(update=changes)

@@ -1,5 +1,6 @@
 """riclab's commands as Python functions. docs/python.md is the guide."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from riclab.catalogue import list_scenarios as list_scenarios
     from riclab.experiments import compare as compare
     from riclab.experiments import run as run
+    from riclab.learning.training import prepare as prepare
+    from riclab.learning.training import train as train
     from riclab.live.platform import up as up
     from riclab.results import Comparison as Comparison
     from riclab.results import RunResult as RunResult
@@ -35,9 +38,14 @@ _HOMES = {
     "list_scenarios": "riclab.catalogue",
     "load_scenario": "e2sim.scenario_files",
     "new": "riclab.scaffold",
+    "prepare": "riclab.learning.training",
     "run": "riclab.experiments",
+    "train": "riclab.learning.training",
     "up": "riclab.live.platform",
 }
+
+if "gymnasium" in sys.modules:
+    import_module("riclab.learning.gym")
 
 
 def __dir__() -> list[str]:

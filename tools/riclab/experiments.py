@@ -9,6 +9,8 @@ from ric.sdk.app import App
 from ric.sdk.loading import AppSpec
 from ric.transport.watchdog import APP_TIMEOUT_S
 from ric_schemas.errors import InputError
+from riclab.learning.cache import prepared
+from riclab.learning.seeds import require_evaluation_seed
 from riclab.notation import parse_entry
 from riclab.results import Comparison, EntryResult, RunResult
 from riclab.runs.job import Job, Transport, needs_o1
@@ -46,7 +48,7 @@ def run(
     """
     specs = specs_of(apps)
     job = plan(scenario, settings, trace, apps=specs, seed=seed, transport=transport, app_timeout_s=app_timeout_s)
-    return run_all([job], workers=1)[0]
+    return run_all([prepared(job)], workers=1)[0]
 
 
 def compare(
@@ -70,6 +72,7 @@ def compare(
         raise InputError(f"a comparison has at most {MAX_RUNS:,} runs")
     options = {"seed": first_seed, "transport": transport, "app_timeout_s": app_timeout_s}
     firsts = [plan(scenario, settings, trace, apps=_specs(entry), **options) for entry in entries]
+    firsts = [prepared(job) for job in firsts]
     seed_list = range(first_seed, first_seed + (1 if trace else seeds))
 
     all_jobs = [job.model_copy(update={"seed": seed}) for seed in seed_list for job in firsts]
@@ -100,6 +103,7 @@ def plan(
         if not key.startswith(_RECORDING_KEYS):
             raise InputError(f"--set: {key} does not apply to a recording; only {', '.join(_RECORDING_KEYS)} do")
     job = Job.from_user({"scenario": loaded, "trace": trace, **options}, "run")
+    require_evaluation_seed(job.seed)
     has_own_types = needs_o1(job.cast())
     if loaded.policies:
         from a1.policy_types import built_in, check_policy

@@ -17,6 +17,10 @@ class AppUsage(Model):
     """Counted per UE, warm-up included."""
     refused: dict[str, int]
     """By E2AP cause."""
+    decisions: int = 0
+    """As an app with a fallback rule counts them, warm-up included."""
+    fallback_pct: float | None = None
+    """The share of those that the rule made."""
 
 
 class RunResult(Score):
@@ -26,6 +30,12 @@ class RunResult(Score):
     simulated_s: float
     apps: tuple[AppUsage, ...]
     notes: tuple[str, ...] = ()
+
+    @property
+    def fallback_pct(self) -> float | None:
+        """Over the decisions of all its apps."""
+        decisions = sum(app.decisions for app in self.apps)
+        return sum(app.decisions * (app.fallback_pct or 0) for app in self.apps) / decisions if decisions else None
 
 
 class Estimate(Model):
@@ -63,6 +73,7 @@ class EntryResult(Model):
     """From the first entry, paired by seed."""
     by_mode: dict[str, Estimates]
     compute_s: Estimate | None = None
+    fallback_pct: Estimate | None = None
 
     @classmethod
     def of(cls, name: str, runs: Sequence[RunResult], first: "EntryResult | None") -> "EntryResult":
@@ -73,6 +84,7 @@ class EntryResult(Model):
             difference={kpi: estimate.minus(first.kpis[kpi]) for kpi, estimate in kpis.items()} if first else None,
             by_mode={mode: _estimates([run.by_mode[mode] for run in runs]) for mode in runs[0].by_mode},
             compute_s=Estimate.of([sum(app.compute_s for app in run.apps) for run in runs]),
+            fallback_pct=Estimate.of([run.fallback_pct for run in runs]),
         )
 
     @classmethod

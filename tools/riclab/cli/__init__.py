@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from ric_schemas.errors import InputError, RiclabError
-from riclab.cli import experiments, serve, tools, up
+from riclab.cli import experiments, serve, tools, train, up
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(experiments.compare)
 app.command()(experiments.run)
 app.command()(up.up)
 app.add_typer(serve.app, name="serve")
+app.command()(train.prepare)
+app.command()(train.train)
 app.command()(tools.new)
 app.command("list")(tools.list_all)
 app.command()(tools.bench)

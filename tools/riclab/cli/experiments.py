@@ -96,6 +96,15 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
 
     console = Console(stderr=True)
     columns = "Runs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("", total=None)
+
+    def update(done: int, total: int) -> None:
+        # Not before, since preparation steps have bars of their own.
+        bar.start()
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield update
+    finally:
+        bar.stop()

@@ -77,6 +77,9 @@ def show_comparison(comparison: Comparison) -> None:
     if differences:
         how = ", paired by seed (* the interval excludes 0)" if len(seeds) > 1 else ""
         show(f"Difference from {first.name}{how}", table(headings, differences))
+    for entry in comparison.apps:
+        if entry.fallback_pct and entry.fallback_pct.mean is not None:
+            show(f"{entry.name}: its fallback rule made {entry.fallback_pct.mean:.1f}% of its decisions.")
     if recorded:
         show("The recorded row is what the real network did, with measurements and aims that the apps do not have.")
     show(*comparison.notes)
@@ -95,6 +98,7 @@ def show_run(result: RunResult) -> None:
             app.name,
             f"{1000 * app.compute_s:.0f}",
             str(app.controls),
+            _number(app.fallback_pct, 1),
             ", ".join(f"{n} {c}" for c, n in app.refused.items()),
         ]
         for app in result.apps
@@ -102,7 +106,7 @@ def show_run(result: RunResult) -> None:
     show(f"{result.scenario}: {result.simulated_s:g} s, seed {result.seed}", table(["KPI", "Value"], kpis))
     if len(modes) > 1:
         show(table(["UEs", *(column.heading for column in columns)], modes))
-    show(table(["App", "Compute ms", "Controls", "Refused"], apps), *result.notes)
+    show(table(["App", "Compute ms", "Controls", "Fallback %", "Refused"], apps), *result.notes)
 
 
 def _number(value: float | None, decimals: int = 3, signed: bool = False) -> str:

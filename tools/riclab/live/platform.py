@@ -19,6 +19,7 @@ from ric_schemas.a1 import MEDIATOR
 from ric_schemas.errors import InputError, RunError
 from ric_schemas.session import Welcome
 from riclab.experiments import Entry, plan, specs_of
+from riclab.learning.cache import prepared
 from riclab.live.serving import SDL_FILE, state_file
 from riclab.live.supervisor import Component, Supervisor
 from riclab.notation import format_app, format_value
@@ -75,6 +76,7 @@ def up(
     reach = "127.0.0.1" if host in ("0.0.0.0", "::") else host
     ric, views, a1 = (Address(reach, ports[name]) for name in ("ric", "http", "a1"))
     broker = Broker.parse(mqtt) if mqtt else Broker(port=ports["mqtt"])
+    job = prepared(job)
 
     with ExitStack() as stack:
         folder = Path(state or stack.enter_context(TemporaryDirectory(prefix="riclab-")))

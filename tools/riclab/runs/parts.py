@@ -47,4 +47,12 @@ def build_host(app: ConfiguredApp, seed: int, sdl: Sdl) -> AppHost:
 def usage(link: LocalLink) -> AppUsage:
     host = link.endpoint
     controls, refused = (host.rc.requested, dict(host.rc.refused)) if isinstance(host, XAppHost) else (0, {})
-    return AppUsage(name=host.name, compute_s=link.compute_s, controls=controls, refused=refused)
+    assert isinstance(host, AppHost)
+    return AppUsage(
+        name=host.name,
+        compute_s=link.compute_s,
+        controls=controls,
+        refused=refused,
+        decisions=host.decisions,
+        fallback_pct=100 * host.fallback_decisions / host.decisions if host.decisions else None,
+    )

@@ -196,8 +196,9 @@ class E2Node:
             raise Refused(Cause.CONTROL_MESSAGE_INVALID, "the control is opaque")
         if self._network.ended:
             raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
+        handovers = self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
         self._network.advance(self._clock.now_ms)
-        return self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
+        return handovers
 
 
 def node_name(network: Network, gnb: int) -> str:

@@ -19,9 +19,15 @@ if TYPE_CHECKING:
     from riclab.learning.training import prepare as prepare
     from riclab.learning.training import train as train
     from riclab.live.platform import up as up
+    from riclab.replays.session import replay as replay
     from riclab.results import Comparison as Comparison
     from riclab.results import RunResult as RunResult
     from riclab.scaffold import new as new
+    from riclab.traces import TraceFile as TraceFile
+    from riclab.traces import open_trace as open_trace
+    from riclab.traces.conversion import export_trace as export_trace
+    from riclab.traces.conversion import import_trace as import_trace
+    from riclab.traces.info import trace_info as trace_info
 
 # Imported on first use, so that `riclab --help` starts at once.
 _HOMES = {
@@ -32,14 +38,20 @@ _HOMES = {
     "RunError": "ric_schemas.errors",
     "RunResult": "riclab.results",
     "Scenario": "e2sim.scenario",
+    "TraceFile": "riclab.traces",
     "bench": "riclab.benchmarks",
     "compare": "riclab.experiments",
+    "export_trace": "riclab.traces.conversion",
+    "import_trace": "riclab.traces.conversion",
     "list_apps": "riclab.catalogue",
     "list_scenarios": "riclab.catalogue",
     "load_scenario": "e2sim.scenario_files",
     "new": "riclab.scaffold",
     "prepare": "riclab.learning.training",
+    "open_trace": "riclab.traces",
+    "replay": "riclab.replays.session",
     "run": "riclab.experiments",
+    "trace_info": "riclab.traces.info",
     "train": "riclab.learning.training",
     "up": "riclab.live.platform",
 }

@@ -15,6 +15,7 @@ from riclab.notation import parse_entry
 from riclab.results import Comparison, EntryResult, RunResult
 from riclab.runs.job import Job, Transport, needs_o1
 from riclab.runs.pool import OnProgress, cores, run_all
+from riclab.traces import TraceFile
 
 Entry = str | Path | type[App] | AppSpec
 """Text in the command line's notation, an app's file or class, or an `AppSpec`."""
@@ -38,17 +39,25 @@ def run(
     *,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
-    trace: str | Path | None = None,
+    trace: str | Path | TraceFile | None = None,
     transport: Transport = "inproc",
     app_timeout_s: float = APP_TIMEOUT_S,
+    record: str | Path | None = None,
+    overwrite: bool = False,
 ) -> RunResult:
     """One lockstep run with the apps together.
 
     `settings` changes scenario values by dotted key. With `trace`, radio levels come from that recording.
+    With `record`, every message is written to that MCAP file.
     """
     specs = specs_of(apps)
     job = plan(scenario, settings, trace, apps=specs, seed=seed, transport=transport, app_timeout_s=app_timeout_s)
-    return run_all([prepared(job)], workers=1)[0]
+    job = prepared(job)
+    if record:
+        from riclab.traces.recorder import plan_recording
+
+        job = job.model_copy(update={"record": plan_recording(job, Path(record), overwrite)})
+    return run_all([job], workers=1)[0]
 
 
 def compare(
@@ -59,7 +68,7 @@ def compare(
     first_seed: int = 0,
     jobs: int | None = None,
     settings: Mapping[str, object] | None = None,
-    trace: str | Path | None = None,
+    trace: str | Path | TraceFile | None = None,
     transport: Transport = "inproc",
     app_timeout_s: float = APP_TIMEOUT_S,
     progress: OnProgress | None = None,
@@ -95,7 +104,10 @@ def compare(
 
 
 def plan(
-    scenario: str | Path | Scenario, settings: Mapping[str, object] | None, trace: str | Path | None, **options: object
+    scenario: str | Path | Scenario,
+    settings: Mapping[str, object] | None,
+    trace: str | Path | TraceFile | None,
+    **options: object,
 ) -> Job:
     """A job whose scenario, recording and apps have all been read, so that bad input shows before anything runs."""
     loaded = load_scenario(scenario, settings)

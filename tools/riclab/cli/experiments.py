@@ -10,6 +10,7 @@ from typer import Option
 
 import riclab
 from riclab.cli import options
+from riclab.cli.trace import trace_file
 from riclab.logs import configure_logging
 
 
@@ -21,6 +22,8 @@ def compare(
     jobs: Annotated[int | None, Option(help="Runs at a time. All cores by default.")] = None,
     settings: options.Settings = None,
     trace: options.Trace = None,
+    columns: options.Columns = None,
+    altitude_m: options.Altitude = None,
     transport: options.Transport = "inproc",
     app_timeout_s: options.AppTimeout = 30,
     as_json: options.Json = False,
@@ -39,7 +42,7 @@ def compare(
             first_seed=first_seed,
             jobs=jobs,
             settings=parse_settings(settings or []),
-            trace=trace,
+            trace=trace_file(trace, columns, altitude_m),
             transport=transport,
             app_timeout_s=app_timeout_s,
             progress=progress,
@@ -53,8 +56,12 @@ def run(
     seed: options.Seed = 0,
     settings: options.Settings = None,
     trace: options.Trace = None,
+    columns: options.Columns = None,
+    altitude_m: options.Altitude = None,
     transport: options.Transport = "inproc",
     app_timeout_s: options.AppTimeout = 30,
+    record: options.Record = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Run the apps together, once. Without --app, a3 runs."""
@@ -68,9 +75,11 @@ def run(
             apps or "a3",
             seed=seed,
             settings=parse_settings(settings or []),
-            trace=trace,
+            trace=trace_file(trace, columns, altitude_m),
             transport=transport,
             app_timeout_s=app_timeout_s,
+            record=record,
+            overwrite=overwrite,
         )
     print(result.model_dump_json()) if as_json else show_run(result)
 

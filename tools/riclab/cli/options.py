@@ -15,6 +15,12 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, Option(help="Draws movement and measurement noise.")]
 Trace = Annotated[Path | None, Option(metavar="FILE", help="Take radio levels from a recording.")]
+Columns = Annotated[
+    Path | None, Option(metavar="MAP.toml", help="What the columns mean, in a table that is not recognised.")
+]
+Altitude = Annotated[float | None, Option("--altitude", metavar="M", help="The recorded UEs' height above the ground.")]
+Record = Annotated[Path | None, Option(metavar="FILE", help="Write every message to this MCAP file.")]
+Overwrite = Annotated[bool, Option("--overwrite", "--force", help="Replace an output that exists.")]
 Transport = Annotated[
     Literal["inproc", "zmq"], Option(help="With zmq, the simulator, the RIC and each app are processes.")
 ]

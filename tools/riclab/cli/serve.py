@@ -25,6 +25,9 @@ def ric(
     http_port: options.Port = 8080,
     speed: options.Speed = 1,
     guard_ms: Annotated[int, Option(min=0, help="How long a control shields its UE from other apps.")] = 1000,
+    record: options.Record = None,
+    record_header: Annotated[Path | None, Option(hidden=True)] = None,
+    mqtt: BrokerUrl = "mqtt://127.0.0.1:1883",
     keys: options.Keys = None,
     token: options.Token = None,
     log_level: options.LogLevel = "info",
@@ -34,7 +37,9 @@ def ric(
     from ric.transport.sockets import Address
     from riclab.live.serving import Access, serve_ric
 
-    _run(serve_ric(Address(host, ric_port), http_port, speed, guard_ms, Access(keys, token)), log_level, log_json)
+    recording = (record, record_header, mqtt) if record else None
+    work = serve_ric(Address(host, ric_port), http_port, speed, guard_ms, Access(keys, token), recording)
+    _run(work, log_level, log_json)
 
 
 @app.command()

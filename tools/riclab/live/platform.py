@@ -23,6 +23,8 @@ from riclab.learning.cache import prepared
 from riclab.live.serving import SDL_FILE, state_file
 from riclab.live.supervisor import Component, Supervisor
 from riclab.notation import format_app, format_value
+from riclab.traces.live_recorder import live_arguments
+from riclab.traces.recorder import plan_recording
 
 START_TIMEOUT_S = 180.0
 
@@ -51,6 +53,8 @@ def up(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     trace: str | Path | None = None,
+    record: str | Path | None = None,
+    overwrite: bool = False,
     speed: float = 1.0,
     state: str | Path | None = None,
     host: str = "127.0.0.1",
@@ -70,6 +74,7 @@ def up(
     A port of 0 takes a free one. Without `state`, policies and the SDL live in a temporary folder.
     """
     job = plan(scenario, settings, trace, apps=specs_of(apps), seed=seed)
+    recording = plan_recording(job, Path(record), overwrite, lockstep=False) if record else None
     Welcome.from_user({"lockstep": False, "speed": speed}, "up")
     sockets.require_keys(Address(host, ric_port), keys)
     ports = _claim_ports(host, token, ric=ric_port, a1=a1_port, http=http_port, **({} if mqtt else {"mqtt": mqtt_port}))
@@ -96,6 +101,8 @@ def up(
         joining = [f"--ric={ric}", *secured]
         world = [f"--seed={seed}", *(f"--set={key}={format_value(value)}" for key, value in (settings or {}).items())]
         listening = [f"--host={host}", f"--ric-port={ric.port}", f"--http-port={views.port}", *secured]
+        if recording:
+            listening += live_arguments(recording, state_file(folder, "").resolve())
         start("e2sim", "e2sim", *world, *joining, *([f"--trace={trace}"] if trace else []), "--", str(scenario))
         start("ric", "ric", *listening, f"--speed={speed}", f"--guard-ms={job.scenario.conflict_guard_ms}")
         start("a1", "a1", f"--host={host}", f"--a1-port={a1.port}", f"--state={folder}", *joining)

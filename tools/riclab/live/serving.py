@@ -32,18 +32,29 @@ class Access:
     token: str | None = None
 
 
-async def serve_ric(address: Address, http_port: int, speed: float, guard_ms: int, access: Access) -> None:
+async def serve_ric(
+    address: Address,
+    http_port: int,
+    speed: float,
+    guard_ms: int,
+    access: Access,
+    recording: tuple[Path, Path | None, str] | None = None,
+) -> None:
+    """`recording` is the file to write, the file with its header, and the URL of the broker that carries O1."""
     from ric.core import Ric
     from ric.transport import http
     from ric.transport.wall_hub import WallHub
     from ric.web import create_app
+    from riclab.traces.live_recorder import LiveRecorder
 
     ric = Ric(Welcome.from_user({"lockstep": False, "speed": speed}, "serve ric"), guard_ms)
     socket, bound = sockets.listen(address, access.keys)
     web = http.listen(Address(address.host, http_port), access.token)
     _announce("RIC", bound)
     _announce("RIC views", Address(address.host, web.getsockname()[1]).url)
-    await _together(WallHub(ric, socket).run(), http.serve(create_app(ric), web, access.token))
+    recorder = LiveRecorder(ric, speed, *recording) if recording else None
+    hub = WallHub(recorder.hub if recorder else ric, socket)
+    await _together(hub.run(), http.serve(create_app(ric), web, access.token), *([recorder.run()] if recorder else []))
 
 
 async def serve_mediator(

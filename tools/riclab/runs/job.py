@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -15,7 +14,8 @@ from ric.transport.watchdog import APP_TIMEOUT_S
 from ric_schemas.kpis import Score
 from ric_schemas.model import Model
 from riclab.results import AppUsage, RunResult
-from riclab.traces import read_recording
+from riclab.traces import TraceFile, read_recording
+from riclab.traces.format import RecordPlan
 
 Transport = Literal["inproc", "zmq"]
 
@@ -32,7 +32,8 @@ class Member(NamedTuple):
 
 class Job(Model):
     scenario: Scenario
-    trace: Path | None = None
+    trace: TraceFile | None = None
+    record: RecordPlan | None = None
     apps: tuple[AppSpec, ...] = Field(default=(), max_length=256)
     seed: int = Field(default=0, ge=0, lt=2**63)
     transport: Transport = "inproc"

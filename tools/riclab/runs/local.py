@@ -14,8 +14,10 @@ def run_here(job: Job) -> RunResult:
     cast = job.cast()
     simulator = parts.build_simulator(job, needs_o1(cast))
     platform = [simulator, parts.build_mediator()] if needs_mediator(cast) else [simulator]
-    with closing(open_sdl(None)) as sdl, lockstep_loop() as loop:
-        apps = [LocalLink(parts.build_host(member.app, job.seed, sdl.view()), loop) for member in cast]
-        conductor = Conductor(parts.build_ric(job), [*(LocalLink(each, loop) for each in platform), *apps])
+    with closing(open_sdl(None)) as sdl, lockstep_loop() as loop, parts.build_hub(job) as ric:
+        apps = [
+            LocalLink(parts.build_host(member.app, job.seed, sdl.view(), bool(job.record)), loop) for member in cast
+        ]
+        conductor = Conductor(ric, [*(LocalLink(each, loop) for each in platform), *apps])
         run_watched(loop, conductor.run(job.end_ms), apps, job.app_timeout_s)
     return job.result(simulator.score(), [parts.usage(link) for link in apps])

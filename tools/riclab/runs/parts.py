@@ -1,5 +1,6 @@
 """Builds the components of a run. Each imports only what it needs, since it may get a process to itself."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from a1.nonrt import RAppHost
@@ -8,11 +9,12 @@ from ric.sdk.host import AppHost
 from ric.sdk.loading import ConfiguredApp
 from ric.sdk.xapp_host import XAppHost
 from ric.sdl import Sdl
-from ric.transport.endpoint import Endpoint
+from ric.transport.endpoint import Endpoint, Hub
 from ric.transport.lockstep import LocalLink
 from ric_schemas.session import Welcome
 from riclab.results import AppUsage
 from riclab.runs.job import Job
+from riclab.traces.sdl_changes import trace_sdl
 
 if TYPE_CHECKING:
     from e2sim.simulator import Simulator
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
 
 def build_ric(job: Job) -> Ric:
     return Ric(Welcome(lockstep=True), job.scenario.conflict_guard_ms)
+
+
+def build_hub(job: Job) -> AbstractContextManager[Hub]:
+    if job.record is None:
+        return nullcontext(build_ric(job))
+    from riclab.traces.recorder import recording
+
+    return recording(build_ric(job), job.record)
 
 
 def build_simulator(job: Job, o1: bool, endless: bool = False) -> "Simulator":
@@ -40,8 +50,11 @@ def build_mediator() -> Endpoint:
     return Mediator(Store(None))
 
 
-def build_host(app: ConfiguredApp, seed: int, sdl: Sdl) -> AppHost:
-    return RAppHost(app, seed, sdl) if app.is_rapp else XAppHost(app, seed, sdl)
+def build_host(app: ConfiguredApp, seed: int, sdl: Sdl, recorded: bool = False) -> AppHost:
+    host = RAppHost(app, seed, sdl) if app.is_rapp else XAppHost(app, seed, sdl)
+    if recorded:
+        trace_sdl(host)
+    return host
 
 
 def usage(link: LocalLink) -> AppUsage:

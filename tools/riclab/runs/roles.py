@@ -33,9 +33,9 @@ class Roles:
     @validate_call
     def ric(self, job: Job, labels: dict[str, str], end_ms: int) -> None:
         """Conduct the endpoints that have these identities, in this order."""
-        with self._listening as socket, lockstep_loop() as loop:
+        with self._listening as socket, lockstep_loop() as loop, parts.build_hub(job) as ric:
             links = accept(socket, {identity.encode(): label for identity, label in labels.items()})
-            loop.run_until_complete(Conductor(parts.build_ric(job), links).run(end_ms))
+            loop.run_until_complete(Conductor(ric, links).run(end_ms))
             for link in links:
                 link.finish()
 
@@ -52,7 +52,8 @@ class Roles:
     def app(self, job: Job, address: str, identity: str, spec: AppSpec, place: int, name: str, sdl: str) -> AppUsage:
         app = replace(configure(spec).with_companions()[place], name=name)
         with closing(open_sdl(sdl)) as store:
-            return parts.usage(_follow(parts.build_host(app, job.seed, store), address, identity, job.app_timeout_s))
+            host = parts.build_host(app, job.seed, store, bool(job.record))
+            return parts.usage(_follow(host, address, identity, job.app_timeout_s))
 
 
 def _follow(endpoint: Endpoint, address: str, identity: str, timeout_s: float = float("inf")) -> LocalLink:

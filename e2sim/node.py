@@ -9,6 +9,7 @@ import numpy as np
 from e2sim.handovers import carry_out
 from e2sim.kpm import KpmReporter, measurements_of
 from e2sim.own_mobility import OwnMobility
+from e2sim.quotas import set_quotas
 from e2sim.ran.network import Network
 from e2sim.reporters import EventReporter, MeasurementReporter, Reporter
 from ric.transport.clock import Clock
@@ -185,25 +186,27 @@ class E2Node:
         def when_due() -> None:
             if resets == self._resets:
                 try:
-                    self._send(message.reply(*carry_out(self._network, self._gnb, self._handovers(request.message))))
+                    self._send(message.reply(*self._carry_out(request.message)))
                 except Refused as refusal:
                     self._send(message.refuse(refusal.cause, refusal.detail))
 
         self._clock.call_later(self._network.scenario.control_delay_ms, when_due)
 
-    def _handovers(self, control: e2ap.ControlMessage) -> rc.HandoverControl:
+    def _carry_out(self, control: e2ap.ControlMessage) -> tuple[int, e2ap.ControlAcknowledge | e2ap.ControlFailure]:
         if isinstance(control, e2ap.OpaqueControl):
             raise Refused(Cause.CONTROL_MESSAGE_INVALID, "the control is opaque")
         if self._network.ended:
             raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
+        if isinstance(control, rc.PrbQuotaControl):
+            self._network.advance(self._clock.now_ms)
+            return set_quotas(self._network, self._gnb, control)
         handovers = self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
         self._network.advance(self._clock.now_ms)
-        return handovers
+        return carry_out(self._network, self._gnb, handovers)
 
 
 def node_name(network: Network, gnb: int) -> str:
-    plmn = network.scenario.layout.plmn
-    return f"gnb_{plmn[:3]}_{plmn[3:]:0>3}_{gnb:08x}"
+    return network.scenario.layout.node_name(gnb)
 
 
 def _function(ran_function_id: int) -> e2ap.RanFunction:

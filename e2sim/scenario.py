@@ -1,5 +1,6 @@
 """What a scenario says: the network, its UEs and the length of a run. docs/scenarios.md lists the keys."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
@@ -63,7 +64,13 @@ class Layout(Model):
     spacing_m: float = Field(default=500, ge=20, le=10_000)
     gnbs: int = Field(default=1, ge=1, le=MAX_SITES)
     plmn: Plmn = "00101"
+    node_names: Literal["osc", "srsran"] = "osc"
     cells: tuple[ListedCell, ...] = Field(default=(), max_length=6 * MAX_SITES)
+
+    def node_name(self, gnb: int) -> str:
+        """As O-RAN SC's E2 manager names a gNB, or as oran-sc-ric names the first DU of one."""
+        plmn = f"{self.plmn[:3]}_{self.plmn[3:]:0>3}"
+        return f"gnbd_{plmn}_{gnb:06x}_0" if self.node_names == "srsran" else f"gnb_{plmn}_{gnb:08x}"
 
     @property
     def cell_count(self) -> int:
@@ -167,11 +174,32 @@ class Movement(Model):
     height_m: Annotated[tuple[Height, Height], AfterValidator(_ordered)] = (GROUND_HEIGHT_M, GROUND_HEIGHT_M)
 
 
+class Track(Model):
+    """Where one UE is at what time after the warm-up, in the frame of the cells. One point is a UE that stands."""
+
+    time_s: tuple[Annotated[float, Field(ge=0, le=1e7)], ...] = Field(default=(0,), min_length=1)
+    x_m: tuple[Coordinate, ...]
+    y_m: tuple[Coordinate, ...]
+    height_m: tuple[Height, ...] = ()
+    """On the ground, when absent."""
+    mode: Mode = "pedestrian"
+
+    @model_validator(mode="after")
+    def _is_a_path(self) -> Self:
+        if not len(self.time_s) == len(self.x_m) == len(self.y_m) == len(self.height_m or self.x_m):
+            raise ValueError("time_s, x_m, y_m and height_m differ in length")
+        if any(earlier >= later for earlier, later in pairwise(self.time_s)):
+            raise ValueError("time_s must increase")
+        return self
+
+
 class Ues(Model):
     count: int = Field(default=100, ge=0, le=100_000)
     margin_m: float = Field(default=150, ge=20, le=20_000)
     """How far UEs go beyond the outermost site, and inside a ring."""
     modes: tuple[Mode, ...] = Field(default=MODES, min_length=1)
+    tracks: tuple[Track, ...] = ()
+    """The first UEs follow these. The others move by their modes."""
     pedestrian: Movement = Movement(speed_m_s=(0.8, 2))
     cyclist: Movement = Movement(speed_m_s=(3, 7))
     car: Movement = Movement(speed_m_s=(8, 20))
@@ -189,6 +217,8 @@ class Scenario(Model):
     version: Literal[1] = 1
     name: str = "custom"
     description: str = ""
+    notes: tuple[str, ...] = ()
+    """Shown with every result, such as what was read from the files that the scenario names."""
     duration_s: float = Field(default=60, ge=0.001, le=1e7)
     warmup_s: float = Field(default=5, ge=0, le=1e5)
     tick_ms: int = Field(default=100, ge=1, le=1000)

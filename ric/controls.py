@@ -12,6 +12,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.e2ap import ControlRequest, Refusal, control_outcome
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message, Refused
+from ric_schemas.rc import PrbQuotaControl
 from ric_schemas.session import Welcome
 
 GUARD_MS = 1000
@@ -35,7 +36,8 @@ class Controls:
         self._apps = apps
         self._guard_ms = round(guard_ms / welcome.speed)
         self._right_of_way_ms = 0 if welcome.lockstep else max(round(RIGHT_OF_WAY_MS / welcome.speed), 2)
-        self._claims = Claims()
+        # Apart, so that an app that keeps renewing a UE's quota does not keep another from handing it over.
+        self._handover_claims, self._quota_claims = Claims(), Claims()
         self._held: list[_Held] = []
 
     def hold(self, app: App, node: Node, message: Message) -> None:
@@ -68,7 +70,8 @@ class Controls:
         app, node, message, request, _ = control
         ue_id, now_ms = request.message.ue_id, self._clock.now_ms
         claim = Claim(app.name, app.registration.priority, now_ms + self._guard_ms, {})
-        lost = self._claims.stake(claim, ue_id.tolist(), now_ms)
+        claims = self._quota_claims if isinstance(request.message, PrbQuotaControl) else self._handover_claims
+        lost = claims.stake(claim, ue_id.tolist(), now_ms)
 
         payload = message.payload
         rows: Sequence[int] = range(len(ue_id))
@@ -79,7 +82,7 @@ class Controls:
 
         def answered(answer: Message) -> None:
             refused = refusals_in(answer, ue_id, rows)
-            self._claims.settle(claim, [refusal.ue_id for refusal in refused])
+            claims.settle(claim, [refusal.ue_id for refusal in refused])
             self._answer(control, lost + refused)
 
         if lost and not rows:

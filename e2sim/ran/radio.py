@@ -9,6 +9,7 @@ from e2sim.ran.channel import ChannelMap
 from e2sim.ran.compiled import db_to_linear, f32, kernel
 from e2sim.ran.layout import Cells
 from e2sim.ran.mobility import Mobility
+from e2sim.ran.tracks import Tracks
 from e2sim.recording import START_MS, Recording
 from e2sim.scenario import Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
@@ -55,6 +56,7 @@ class ModelRadio(RadioSource):
     def __init__(self, scenario: Scenario, seed: int) -> None:
         self.channel = channel_map(scenario)
         self.mobility = Mobility(scenario, self.channel.deployment.area, seed)
+        self._tracks = Tracks(scenario, self.channel.deployment.origin_m, self.mobility)
         self.cells = self.channel.deployment.cells
         self.mode = self.mobility.mode
         self.scored_from_ms, self.end_ms = scenario.warmup_ms, scenario.end_ms
@@ -72,6 +74,7 @@ class ModelRadio(RadioSource):
 
     def measure(self, now_ms: int) -> int:
         self.mobility.advance(self._tick_ms / 1000 if now_ms else 0.0)
+        self._tracks.follow(now_ms)
         self.rsrp_dbm = self.channel.rsrp_dbm(self.mobility.position_m)
         weight = self._weight if now_ms else 1.0
         _sample(self.rsrp_dbm, self._errors_db, self._random_state, weight, self.measured_dbm, self.total_mw)

@@ -1,4 +1,4 @@
-"""`self.rc`: radio measurements, mobility events, and control over handovers."""
+"""`self.rc`: radio measurements, mobility events, and control over handovers and PRBs."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -80,14 +80,24 @@ class RanControl:
 
         Each row goes to the node that last reported its UE, unless `node` is given.
         """
-        ues, cells = _ids(ue_id, "ue_id"), _ids(target_cell, "target_cell")
-        if len(cells) != len(ues):
-            if np.ndim(target_cell):
-                raise ValueError(f"got {len(ues)} UEs and {len(cells)} target cells")
-            cells = cells.repeat(len(ues))
+        ues = _ids(ue_id, "ue_id")
+        cells = _one_each(ues, target_cell, "target_cell", "target cells")
         if not len(ues):
             return _NOTHING_ASKED
         return self._control(rc.HandoverControl(ue_id=ues, target_cell=cells), node)
+
+    def set_prb_quota(
+        self, ue_id: ArrayLike, min_pct: ArrayLike = 0, max_pct: ArrayLike = 100, *, node: str | None = None
+    ) -> Promise[Outcome]:
+        """Guarantee UEs a share of their cell's PRBs, and limit them to one, in whole percent: one value or one each.
+
+        A quota follows its UE from cell to cell until it is replaced. The defaults lift it.
+        """
+        ues = _ids(ue_id, "ue_id")
+        least, most = _one_each(ues, min_pct, "min_pct", "minima"), _one_each(ues, max_pct, "max_pct", "maxima")
+        if not len(ues):
+            return _NOTHING_ASKED
+        return self._control(rc.PrbQuotaControl(ue_id=ues, min_pct=least, max_pct=most), node)
 
     def set_mobility_policy(self, *rules: rc.MobilityRule) -> Subscription:
         """Turn the RAN's own A3 mobility on for the UEs that `rules` cover, with their settings.
@@ -170,6 +180,15 @@ class RanControl:
 
 _NOTHING_ASKED: Promise[Outcome] = Promise()
 _NOTHING_ASKED.resolve(Outcome(np.empty(0, np.int64), []))
+
+
+def _one_each(ues: Int64Array, values: ArrayLike, name: str, plural: str) -> Int64Array:
+    column = _ids(values, name)
+    if len(column) == len(ues):
+        return column
+    if np.ndim(values):
+        raise ValueError(f"got {len(ues)} UEs and {len(column)} {plural}")
+    return column.repeat(len(ues))
 
 
 def _ids(values: ArrayLike, name: str) -> Int64Array:

@@ -63,6 +63,8 @@ class Harness:
         self._node, self._other_app = _ScriptedNode(cells), _OtherApp()
         self.handovers = self._node.handovers
         """All that the app has asked for, as (UE, target cell)."""
+        self.quotas = self._node.quotas
+        """The PRB quotas that the app has set, as `{UE: (min_pct, max_pct)}`."""
         self.refuse = self._node.refuse
         """UEs whose handovers fail, with the cause."""
         self.messages = self._other_app.received
@@ -171,6 +173,7 @@ class _ScriptedNode(Endpoint):
     def __init__(self, cells: Iterable[int]) -> None:
         super().__init__(NODE)
         self.handovers: list[Handover] = []
+        self.quotas: dict[int, tuple[int, int]] = {}
         self.refuse: dict[int, Cause] = {}
         self._cells = tuple(e2ap.Cell(id=cell, pci=cell % 1008, max_ues=16) for cell in cells)
         self._actions: dict[int, e2ap.Action] = {}
@@ -198,15 +201,19 @@ class _ScriptedNode(Endpoint):
                 self.send(message.reply(mt.RIC_E2_RESET_RESP))
             case mt.RIC_CONTROL_REQ:
                 control = message.read(e2ap.ControlRequest).message
-                assert isinstance(control, rc.HandoverControl), "this node asks for no approval"
-                asked = list(map(Handover, control.ue_id.tolist(), control.target_cell.tolist()))
-                self.handovers += asked
+                ues = control.ue_id.tolist()
+                if isinstance(control, rc.PrbQuotaControl):
+                    limits = zip(control.min_pct.tolist(), control.max_pct.tolist(), strict=True)
+                    self.quotas.update(zip(ues, limits, strict=True))
+                else:
+                    assert isinstance(control, rc.HandoverControl), "this node asks for no approval"
+                    self.handovers += map(Handover, ues, control.target_cell.tolist())
                 refusals = tuple(
                     e2ap.Refusal(row=row, ue_id=ue, cause=self.refuse[ue], detail="the test refuses this UE")
-                    for row, (ue, _) in enumerate(asked)
+                    for row, ue in enumerate(ues)
                     if ue in self.refuse
                 )
-                self.send(message.reply(*e2ap.control_outcome(len(asked), refusals)))
+                self.send(message.reply(*e2ap.control_outcome(len(ues), refusals)))
 
 
 def _measurements(ues: Sequence[Ue], neighbours: int) -> rc.MeasurementMessage:

@@ -32,7 +32,7 @@ ActionDefinition = (
     KpmDefinition | rc.MeasurementDefinition | rc.EventDefinition | rc.MobilityPolicy | rc.InsertDefinition | Opaque
 )
 IndicationMessage = KpmMessage | rc.MeasurementMessage | rc.EventMessage | rc.HandoverRequestMessage | Opaque
-ControlMessage = rc.HandoverControl | rc.HandoverDecision | OpaqueControl
+ControlMessage = rc.HandoverControl | rc.HandoverDecision | rc.PrbQuotaControl | OpaqueControl
 
 
 class Style(Model):
@@ -57,6 +57,7 @@ RC_FUNCTION = RanFunction(
     styles=(
         Style(service="report", style=rc.CALL_PROCESS_OUTCOME_STYLE, name="Call process outcome"),
         Style(service="report", style=rc.UE_INFORMATION_STYLE, name="UE information"),
+        Style(service="control", style=rc.RESOURCE_ALLOCATION_STYLE, name="Radio resource allocation"),
         Style(service="control", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
         Style(service="policy", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),
         Style(service="insert", style=rc.MOBILITY_STYLE, name="Connected mode mobility"),

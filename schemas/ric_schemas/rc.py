@@ -1,4 +1,4 @@
-"""E2SM-RC: radio measurements, mobility events, and control, policy and insert for handovers."""
+"""E2SM-RC: radio measurements, mobility events, control, policy and insert for handovers, and PRB quotas."""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -17,6 +17,7 @@ OID = "1.3.6.1.4.1.53148.1.1.2.3"
 CALL_PROCESS_OUTCOME_STYLE = 2
 UE_INFORMATION_STYLE = 4
 MOBILITY_STYLE = 3
+RESOURCE_ALLOCATION_STYLE = 2
 
 
 CellOffset = Annotated[float, Field(ge=-24, le=24)]
@@ -136,6 +137,15 @@ class HandoverControl(Rows):
     kind: Literal["handover"] = "handover"
     ue_id: IntColumn
     target_cell: IntColumn
+
+
+class PrbQuotaControl(Rows):
+    """Control style 2, action 6: the least and the most of its cell's PRBs that each UE gets, in percent."""
+
+    kind: Literal["prb-quota"] = "prb-quota"
+    ue_id: IntColumn
+    min_pct: IntColumn
+    max_pct: IntColumn
 
 
 class HandoverDecision(Rows):

@@ -71,7 +71,7 @@ class Job(Model):
             seed=self.seed,
             simulated_s=recording.span_ms / 1000 if recording else self.scenario.duration_s,
             apps=tuple(apps),
-            notes=recording.notes if recording else (),
+            notes=(recording or self.scenario).notes,
         )
 
 

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from ric.sdk.observation import Observer, Reward
 from ric_schemas.columns import Int64Array
@@ -65,6 +65,11 @@ class Site(Protocol):
     ) -> list[list[Kpis]]:
         """KPIs by setting and run, on all cores. A setting is controls of `app`, or of the app that is being fitted."""
 
+    def evaluate_a3(
+        self, settings: Sequence[tuple[float, int]], runs: int | range, *, duration_s: float = 20
+    ) -> list[list[Kpis]]:
+        """What `evaluate` gives for the `a3` app with each offset in dB and time-to-trigger in ms, but much sooner."""
+
     def environment(
         self, observer: Callable[[], Observer], reward: Reward | None = None, *, num_envs: int | None = None
     ) -> "VectorEnv[Any, Any, Any]":
@@ -84,7 +89,7 @@ class Header(Model):
     kind: str
     version: int
     cells: tuple[int, ...] = ()
-    site: dict[str, str] = {}
+    site: dict[str, str] = Field(default_factory=dict)
     """A digest of each scenario table that shapes the radio map."""
 
 

@@ -1,4 +1,4 @@
-"""`riclab prepare` and `riclab train`."""
+"""`riclab prepare`, `riclab train` and `riclab oracle`."""
 
 from pathlib import Path
 from typing import Annotated

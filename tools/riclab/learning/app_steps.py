@@ -8,7 +8,7 @@ from ric_schemas.errors import AppError, RiclabError
 
 
 @contextmanager
-def app_step(app_name: str, title: str) -> Iterator[Callable[[float, float], None]]:
+def progress_bar(title: str) -> Iterator[Callable[[float, float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -16,11 +16,15 @@ def app_step(app_name: str, title: str) -> Iterator[Callable[[float, float], Non
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=None)
-        try:
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-        except RiclabError:
-            raise
-        except Exception as error:
-            frames = error.__traceback__ and error.__traceback__.tb_next
-            text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-            raise AppError(f"{title}: app {app_name} raised:\n{text}") from None
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def app_step(title: str) -> Iterator[Callable[[float, float], None]]:
+    try:
+        with progress_bar(title) as on_progress:
+            yield on_progress
+    except RiclabError:
+        raise
+    except Exception as error:
+        raise AppError(f"{title} failed:\n{''.join(traceback.format_exception(error)).rstrip()}") from None

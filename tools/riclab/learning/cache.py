@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -45,13 +45,20 @@ def kind_of(app: ConfiguredApp) -> ModelKind | None:
     return kind
 
 
+def require_model(app: ConfiguredApp, cells: Iterable[int] = ()) -> None:
+    """Where there is no scenario to fit to, an app with a preparation step needs a `model` from the user."""
+    if kind := kind_of(app):
+        given = dict(app.controls)["model"]
+        kind.read(Path(given) if given else None, cells)
+
+
 def _with_model(spec: AppSpec, job: Job) -> AppSpec:
     app = configure(spec)
     if (kind := kind_of(app)) is None:
         return spec
     given = dict(app.controls)["model"]
     if recording := job.recording:
-        kind.read(given and Path(given), recording.cell_ids.tolist())
+        require_model(app, recording.cell_ids.tolist())
     elif given:
         _check_site(kind, Path(given), job.scenario)
     else:
@@ -85,7 +92,7 @@ def _fitted(spec: AppSpec, app: ConfiguredApp, kind: ModelKind, scenario: Scenar
         # Whoever comes second waits here, and then finds the model.
         with FileLock(path.with_suffix(".lock")):
             if not _usable(kind, path):
-                with app_step(app.name, f"Fitting {app.name} to {scenario.name}") as on_progress:
+                with app_step(f"Fitting {app.name} to {scenario.name}") as on_progress:
                     site = SimulatedSite(scenario, spec, on_progress)
                     arrays = dict(cls.prepare(site, app.controls))
                     with replacing(path) as file:

@@ -31,6 +31,22 @@ def own_mobility(network: Network, ue_ids: Iterable[int] = ()) -> list[OwnMobili
     return gnbs
 
 
+def ask_for_handovers(controls: Clock, network: Network, gnb: int, ue_id: Int64Array, target_cell: Int64Array) -> None:
+    """The gNB gets the control after the scenario's delay."""
+    if len(ue_id):
+        due_ms = network.now_ms + network.scenario.control_delay_ms
+        controls.call_at(due_ms, lambda: network.ended or network.hand_over(gnb, ue_id, target_cell))
+
+
+def tick_after(controls: Clock, network: Network) -> None:
+    """Go to the next measurement, carrying out each control on the way at its time."""
+    while (due_ms := controls.next_due_ms()) <= network.next_tick_ms:
+        network.advance(due_ms)
+        controls.now_ms = due_ms
+        controls.fire_due()
+    network.tick()
+
+
 class Episode:
     """The observer moves the first `controlled` UEs, and the RAN's own A3 the others. It starts at a decision."""
 
@@ -69,14 +85,10 @@ class Episode:
         return [*reporters, MeasurementReporter(network, gnb, observer.report_ms, observer.neighbours)]
 
     def _run_to_decision(self) -> None:
-        network, controls = self.network, self._controls
+        network = self.network
         self.observations = []
         while not (self.observations or network.ended):
-            while (due_ms := controls.next_due_ms()) <= network.next_tick_ms:
-                network.advance(due_ms)
-                controls.now_ms = due_ms
-                controls.fire_due()
-            network.tick()
+            tick_after(self._controls, network)
             if not network.ended:
                 self._report()
 
@@ -108,9 +120,6 @@ class Episode:
                         self._control(gnb, observer.between(report))
 
     def _control(self, gnb: int, handovers: Handovers) -> None:
-        network, (ue_id, target_cell) = self.network, handovers
-        if len(ue_id):
-            ours = ue_id < self.controlled
-            asked = gnb, ue_id[ours], target_cell[ours]
-            due_ms = network.now_ms + network.scenario.control_delay_ms
-            self._controls.call_at(due_ms, lambda: network.ended or network.hand_over(*asked))
+        ue_id, target_cell = handovers
+        ours = ue_id < self.controlled
+        ask_for_handovers(self._controls, self.network, gnb, ue_id[ours], target_cell[ours])

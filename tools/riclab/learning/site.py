@@ -1,6 +1,7 @@
 """A scenario as an app's preparation and training see it: surveys, trials and environments on training seeds."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from e2sim.o1 import O1Collector, describe_cells
@@ -66,6 +67,19 @@ class SimulatedSite:
         jobs = [Job(scenario=scenario, apps=(each,), seed=seed) for seed in self._seeds_of(runs) for each in specs]
         results = run_all(jobs, cores(), self.progress) if jobs else []
         return [[result.kpis for result in results[index :: len(specs)]] for index in range(len(specs))]
+
+    def evaluate_a3(
+        self, settings: Sequence[tuple[float, int]], runs: int | range, *, duration_s: float = 20
+    ) -> list[list[Kpis]]:
+        from riclab.learning.a3_sweep import sweep_a3
+
+        scenario = load_scenario(self._scenario, {"duration_s": duration_s})
+        if scenario.ran_a3.enabled:
+            controls = [{"offset_db": offset_db, "ttt_ms": ttt_ms} for offset_db, ttt_ms in settings]
+            return self.evaluate(controls, runs, app="a3", duration_s=duration_s)
+        with ThreadPoolExecutor(cores()) as threads:
+            by_run = list(threads.map(lambda seed: sweep_a3(scenario, seed, settings), self._seeds_of(runs)))
+        return [[run[index] for run in by_run] for index in range(len(settings))]
 
     def environment(
         self, observer: Callable[[], Observer], reward: Reward | None = None, *, num_envs: int | None = None

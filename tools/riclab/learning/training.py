@@ -76,7 +76,7 @@ def train(
     recipe = {"app": configured.name, "controls": configured.controls, "scenario": loaded}
     folder = Path(out or f"{configured.name}-seed{seed}")
     training = Training(folder, seed, resume=resume, start_from=Path(start_from) if start_from else None, recipe=recipe)
-    with app_step(configured.name, f"Training {configured.name}") as on_progress:
+    with app_step(f"Training {configured.name}") as on_progress:
         site = SimulatedSite(loaded, spec, on_progress, TRAINING_SEEDS[(seed + 1) * _RUNS_PER_SEED :])
         cls.train(site, configured.controls, training)
     return training

@@ -1,0 +1,87 @@
+"""The fair opponent: A3 with the fewest handovers among the settings within 1% of the best one's throughput."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ric.sdk import ModelKind, Site, XApp
+from ric_apps.baselines import A3
+from ric_schemas.columns import Float64Array
+from ric_schemas.kpis import Kpis
+
+TOLERANCE = 0.01
+COARSE_OFFSETS_DB = np.arange(19) / 2
+FINE_OFFSETS_DB = np.arange(91) / 10
+TTTS_MS = (0, 40, 64, 80, 100, 128, 160, 256, 320, 480)
+"""The values of TimeToTrigger in TS 38.331, up to 480 ms."""
+COARSE_UE_RUNS, FINE_UE_RUNS = 1600, 8000
+FEWEST_UES = 80
+"""A smaller network gets no more runs than one of this size."""
+
+
+class A3Tuned(A3):
+    """A3 at the setting with the fewest handovers among those within 1% of the best throughput on this site."""
+
+    class Controls(XApp.Controls):
+        model: Path | None = None
+
+    model_kind = ModelKind("a3-tuned", fits="any site")
+
+    @classmethod
+    def prepare(cls, site: Site, controls: Controls) -> dict[str, Float64Array]:
+        """A coarse grid on a few runs shows where the choice lies. Offsets there, 0.1 dB apart, then get many runs."""
+        # A time-to-trigger rounds up to a report, so several of them are the same.
+        ttts_ms = sorted({math.ceil(ttt_ms / site.tick_ms): ttt_ms for ttt_ms in TTTS_MS}.values())
+        ues = max(site.ue_count, FEWEST_UES)
+        coarse_runs, fine_runs = math.ceil(COARSE_UE_RUNS / ues), math.ceil(FINE_UE_RUNS / ues)
+        grid = [(offset_db, ttt_ms) for ttt_ms in ttts_ms for offset_db in COARSE_OFFSETS_DB.tolist()]
+        coarse = _means(site.evaluate_a3(grid, coarse_runs))
+
+        site.progress(2, 5)
+        settings = _contenders(ttts_ms, *coarse)
+        throughput_mbps, changes = _means(site.evaluate_a3(settings, range(coarse_runs, coarse_runs + fine_runs)))
+        return {
+            "chosen": np.array(settings[choose(throughput_mbps, changes)]),
+            "contenders": np.column_stack([settings, throughput_mbps, changes]),
+        }
+
+    async def on_start(self) -> None:
+        offset_db, ttt_ms = self.model_kind.read(dict(self.controls)["model"])["chosen"].tolist()
+        self.logger.info("offset_db=%g,ttt_ms=%d", offset_db, ttt_ms)
+        self.controls = A3.Controls(offset_db=offset_db, ttt_ms=ttt_ms)
+        await super().on_start()
+
+
+def choose(throughput_mbps: Float64Array, changes: Float64Array, tolerance: float = TOLERANCE) -> int:
+    return int(np.where(throughput_mbps >= (1 - tolerance) * throughput_mbps.max(), changes, np.inf).argmin())
+
+
+def _means(by_setting: Sequence[Sequence[Kpis]]) -> Float64Array:
+    """Throughput and changes of cell, (2, settings). A re-establishment is a change too, or losing links would pay."""
+    values = [
+        [(run.throughput_mbps or 0, run.handovers + (run.reestablishments or 0)) for run in runs] for runs in by_setting
+    ]
+    means: Float64Array = np.mean(values, axis=1).T
+    return means
+
+
+def _contenders(ttts_ms: list[int], throughput_mbps: Float64Array, changes: Float64Array) -> list[tuple[float, int]]:
+    """Settings that could have the best throughput, or be chosen, if the coarse figures are a little off."""
+    fine = [(offset_db, ttt_ms) for ttt_ms in ttts_ms for offset_db in FINE_OFFSETS_DB.tolist()]
+    best = {
+        (COARSE_OFFSETS_DB[index % len(COARSE_OFFSETS_DB)].item(), ttts_ms[index // len(COARSE_OFFSETS_DB)])
+        for index in np.argsort(-throughput_mbps, kind="stable")[:4].tolist()
+    }
+    throughput_mbps, changes = (
+        np.concatenate([np.interp(FINE_OFFSETS_DB, COARSE_OFFSETS_DB, row) for row in np.split(each, len(ttts_ms))])
+        for each in (throughput_mbps, changes)
+    )
+    chosen = set()
+    for tolerance in np.linspace(0.6, 1.4, 17) * TOLERANCE:
+        winner = choose(throughput_mbps, changes, tolerance)
+        other_ttt = np.arange(len(fine)) // len(FINE_OFFSETS_DB) != winner // len(FINE_OFFSETS_DB)
+        runner_up = choose(throughput_mbps, np.where(other_ttt, changes, np.inf), tolerance)
+        chosen |= {winner, runner_up} if changes[runner_up] <= 1.15 * changes[winner] else {winner}
+    return sorted(best | {fine[index] for index in chosen})

@@ -1,0 +1,187 @@
+"""The offline oracle: each UE's best sequence of cells, by dynamic programming over the true channel of a whole run.
+
+It is an analysis, not an app. Its plan is played in the simulator, with an app's delays, and scored as a run is.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from e2sim.ran import procedures
+from e2sim.ran.compiled import kernel
+from e2sim.ran.kpis import score
+from e2sim.ran.network import Network
+from e2sim.ran.radio import ModelRadio
+from e2sim.scenario import Scenario
+from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
+from ric.transport.clock import Clock
+from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
+from ric_schemas.errors import InputError
+from ric_schemas.kpis import Score
+from ric_schemas.model import Model
+from riclab.learning.episode import ask_for_handovers, tick_after
+from riclab.learning.seeds import require_evaluation_seed
+from riclab.results import Comparison, EntryResult, RunResult
+from riclab.runs.pool import OnProgress
+
+MAX_LEVELS = 250_000_000
+"""UEs times cells times ticks."""
+LOAD_ROUNDS = 3
+HANDOVER_COSTS_MBIT = (0.5, 2, 5)
+Cost = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class _Question(Model):
+    handover_cost_mbit: tuple[Cost, ...] = Field(min_length=1, max_length=100)
+    outage_cost_mbit_s: Cost
+    seeds: int = Field(ge=1, le=100_000)
+
+
+def oracle(
+    scenario: str | Path | Scenario = DEFAULT_SCENARIO,
+    *,
+    handover_cost_mbit: Sequence[float] = HANDOVER_COSTS_MBIT,
+    outage_cost_mbit_s: float = 100,
+    with_load: bool = False,
+    seeds: int = 30,
+    first_seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    progress: OnProgress | None = None,
+) -> Comparison:
+    """A row for each handover cost, on the seeds that `compare` uses. The aim is volume, less handovers and outage.
+
+    Each UE counts on the mean share of a cell, which makes its plan the exact optimum. `with_load` has UEs plan again
+    in turn for what they add to the whole network's volume, which finds a local optimum of the real aim.
+    """
+    asked = {"handover_cost_mbit": handover_cost_mbit, "outage_cost_mbit_s": outage_cost_mbit_s, "seeds": seeds}
+    costs = _Question.from_user(asked, "oracle").handover_cost_mbit
+    require_evaluation_seed(first_seed)
+    loaded = load_scenario(scenario, settings)
+    if loaded.ues.count * loaded.layout.cell_count * loaded.end_ms / loaded.tick_ms > MAX_LEVELS:
+        raise InputError(f"the oracle holds a whole run: UEs times cells times ticks must be at most {MAX_LEVELS:,}")
+
+    seed_list = range(first_seed, first_seed + seeds)
+    runs: list[list[RunResult]] = [[] for _ in costs]
+    for done, seed in enumerate(seed_list, start=1):
+        future = _Future(loaded, seed)
+        run = {"scenario": loaded.name, "seed": seed, "simulated_s": loaded.duration_s, "apps": ()}
+        for cost, results in zip(costs, runs, strict=True):
+            played = _play(loaded, seed, future.plan(cost, outage_cost_mbit_s, with_load), future.handover_ticks)
+            results.append(RunResult.model_validate(dict(played) | run))
+        if progress:
+            progress(done, seeds)
+    rows = [
+        EntryResult.of(f"oracle, {cost:g} Mbit a handover", results, None).model_copy(update={"compute_s": None})
+        for cost, results in zip(costs, runs, strict=True)
+    ]
+    return Comparison(scenario=loaded.name, seeds=tuple(seed_list), simulated_s=loaded.duration_s, apps=tuple(rows))
+
+
+class _Future:
+    """The true SINR of a whole run, as (ues, ticks, cells)."""
+
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        self._scenario, radio = scenario, ModelRadio(scenario, seed)
+        times_ms = range(0, scenario.end_ms, scenario.tick_ms)
+        self._sinr = np.empty((scenario.ues.count, len(times_ms), len(radio.cells.id)), np.float32)
+        for tick, now_ms in enumerate(times_ms):
+            radio.measure(now_ms)
+            signal_mw = 10 ** (radio.rsrp_dbm.T / 10)
+            others_mw = np.maximum(radio.total_mw[:, None] - signal_mw, 0)
+            self._sinr[:, tick] = signal_mw / (scenario.radio.interfering_load * others_mw + radio.noise_mw)
+        self._served_ms = scenario.control_delay_ms + scenario.handover.preparation_ms
+        self._handover_ms = self._served_ms + scenario.handover.interruption_ms
+        self.handover_ticks = max(math.ceil(self._handover_ms / scenario.tick_ms), 1)
+
+    def plan(self, handover_cost_mbit: float, outage_cost_mbit_s: float, with_load: bool) -> Int64Array:
+        """(ues, ticks) the index of each UE's cell."""
+        scenario, (ues, ticks, cells) = self._scenario, self._sinr.shape
+        tick_ms, every_tick = scenario.tick_ms, np.arange(ticks)
+        # Of a tick's gain: the share that the old cell still gives in a handover, and that the new one gives already.
+        shares = self._served_ms / tick_ms, self.handover_ticks - self._handover_ms / tick_ms
+        failure_mbit = outage_cost_mbit_s * scenario.handover.reestablishment_ms / 1000
+        plan, own_mbit = np.zeros((ues, ticks), np.int64), np.zeros((ues, ticks))
+        cell_mbit, cell_ues = np.zeros((2, ticks, cells))
+
+        for round_ in range(1 + LOAD_ROUNDS * with_load):
+            for ue, sinr in enumerate(self._sinr):
+                alone_mbit, usable = self._volume_mbit(sinr), sinr >= 10 ** (scenario.handover.qout_db / 10)
+                if round_:
+                    cell_mbit[every_tick, plan[ue]] -= own_mbit[ue]
+                    cell_ues[every_tick, plan[ue]] -= 1
+                    gain = (cell_mbit + alone_mbit) / (cell_ues + 1) - cell_mbit / np.maximum(cell_ues, 1)
+                    usable &= cell_ues < scenario.max_ues_per_cell
+                else:
+                    gain = alone_mbit.astype(float) / max(ues / cells, 1)
+                gain -= (sinr < procedures.OUTAGE_SINR) * (outage_cost_mbit_s * tick_ms / 1000)
+                costs = handover_cost_mbit, failure_mbit
+                plan[ue] = best_cells(gain, usable, int(sinr[0].argmax()), *costs, self.handover_ticks, *shares)
+                own_mbit[ue] = alone_mbit[every_tick, plan[ue]]
+                cell_mbit[every_tick, plan[ue]] += own_mbit[ue]
+                cell_ues[every_tick, plan[ue]] += 1
+        return plan
+
+    def _volume_mbit(self, sinr: Float32Array) -> Float32Array:
+        """In one tick, for a UE that has the cell to itself."""
+        radio, tick_s = self._scenario.radio, self._scenario.tick_ms / 1000
+        bit_hz = np.minimum(procedures.ATTENUATION * np.log2(1 + sinr), procedures.HIGHEST_BIT_HZ)
+        return np.where(
+            sinr >= procedures.LOWEST_SINR, bit_hz * (12 * radio.prbs * radio.subcarrier_hz * tick_s / 1e6), 0
+        )
+
+
+@kernel
+def best_cells(
+    gain: Float64Array,
+    usable: BoolArray,
+    first_cell: int,
+    handover_cost: float,
+    failure_cost: float,
+    handover_ticks: int,
+    old_share: float,
+    new_share: float,
+) -> Int64Array:
+    """The cell at each tick that makes the most of `gain` (ticks, cells). No handover starts at tick 0.
+
+    A handover needs a usable target, and costs a failure as well if the cell that it leaves is not usable.
+    """
+    ticks, cells = gain.shape
+    value = np.zeros((ticks + 1, cells))
+    leaves, target = np.zeros((ticks, cells), np.bool_), np.zeros(ticks, np.int64)
+    for tick in range(ticks - 1, -1, -1):
+        arrival, best = tick + handover_ticks, -math.inf
+        for cell in range(cells if tick > 0 and arrival < ticks else 0):
+            joined = value[arrival, cell] + new_share * gain[arrival - 1, cell]
+            if usable[arrival - 1, cell] and joined > best:
+                best, target[tick] = joined, cell
+        for cell in range(cells):
+            staying = gain[tick, cell] + value[tick + 1, cell]
+            leaving = old_share * gain[tick, cell] + best - handover_cost - (0 if usable[tick, cell] else failure_cost)
+            leaves[tick, cell] = leaving > staying and cell != target[tick]
+            value[tick, cell] = leaving if leaves[tick, cell] else staying
+
+    path, tick, cell = np.empty(ticks, np.int64), 0, first_cell
+    while tick < ticks:
+        span = handover_ticks if leaves[tick, cell] else 1
+        path[tick : tick + span] = cell
+        tick, cell = tick + span, target[tick] if leaves[tick, cell] else cell
+    return path
+
+
+def _play(scenario: Scenario, seed: int, plan: Int64Array, lead_ticks: int) -> Score:
+    """A UE that is off its plan, after a refusal or a failure, is sent back to it."""
+    network, controls = Network(scenario, ModelRadio(scenario, seed)), Clock()
+    gnbs = np.unique(network.cells.gnb).tolist()
+    while not network.ended:
+        tick_after(controls, network)
+        network.events.clear()
+        wanted = plan[:, min(network.now_ms // scenario.tick_ms + lead_ticks, plan.shape[1] - 1)]
+        for gnb in gnbs:
+            ue_id = network.ues_of(gnb, connected=True)
+            ue_id = ue_id[wanted[ue_id] != network.serving[ue_id]]
+            ask_for_handovers(controls, network, gnb, ue_id, network.cells.id[wanted[ue_id]])
+    return score(network)

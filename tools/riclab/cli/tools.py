@@ -45,7 +45,7 @@ def bench(
     repeats: Annotated[int, Option(min=1, max=100, help="Each figure is the median of this many.")] = 3,
     as_json: options.Json = False,
 ) -> None:
-    """Time the simulator and the whole loop on one thread."""
+    """Time the simulator, the whole loop, and messaging between processes."""
     from riclab.cli.tables import show, table
 
     result = riclab.bench(yardsticks=yardsticks, peer_python=peer_python, repeats=repeats)

@@ -1,0 +1,53 @@
+"""A benchmark's figures, and the outside scripts that they are set beside."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from ric_schemas.errors import InputError, RunError
+from ric_schemas.model import Model
+
+Figures = dict[str, float]
+
+
+class Row(Model):
+    work: str
+    unit: str
+    value: float
+    yardstick: float | None = None
+    ratio: float | None = None
+
+    @classmethod
+    def of(cls, work: str, unit: str, values: Sequence[float], peers: Sequence[Figures], key: str) -> "Row":
+        """Medians over the repeats. Each ratio is between two timings that followed each other."""
+        theirs = [figures[key] for figures in peers if key in figures]
+        if not theirs:
+            return cls(work=work, unit=unit, value=median(values))
+        ratio = median(ours / peer for ours, peer in zip(values, theirs, strict=True))
+        return cls(work=work, unit=unit, value=median(values), yardstick=median(theirs), ratio=ratio)
+
+
+@dataclass(frozen=True)
+class Yardsticks:
+    folder: Path | None
+    python: Path | None
+
+    def run(self, name: str, *arguments: str) -> Figures:
+        """The JSON line that a script prints. Empty without a folder."""
+        if self.folder is None:
+            return {}
+        script = self.folder / name
+        if not script.is_file():
+            raise InputError(f"{script}: no such file")
+        try:
+            done = subprocess.run([self.python or sys.executable, script, *arguments], capture_output=True, text=True)
+        except OSError as error:
+            raise InputError(f"{self.python}: {error.strerror}") from None
+        if done.returncode:
+            raise RunError(f"{script} failed:\n{done.stderr.rstrip()}")
+        figures: Figures = json.loads(done.stdout.splitlines()[-1])
+        return figures

@@ -13,27 +13,36 @@ Float64Array = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
 
 
-def to_wire(array: NDArray[Any]) -> dict[str, object]:
-    return {"dtype": array.dtype.str, "shape": array.shape, "data": array.tobytes()}
+_CODES = {np.dtype(code): code for code in ("<i8", "<f4", "<f8")}
+
+
+def to_wire(value: Any) -> dict[str, object]:
+    """What msgpack packs in place of an array or a model."""
+    if type(value) is np.ndarray:
+        return {"dtype": _CODES[value.dtype], "shape": value.shape, "data": value.tobytes()}
+    fields: dict[str, object] = value.__dict__
+    return fields
 
 
 def _validator(code: str, dimensions: int) -> PlainValidator:
-    dtype = np.dtype(code)
+    """It runs for every column of every report, so it makes as few calls as it can."""
+    dtype, ndarray = np.dtype(code), np.ndarray
 
     def validate(value: Any) -> NDArray[Any]:
         array: NDArray[Any]
         try:
-            if type(value) is dict:
-                array = np.frombuffer(value["data"], dtype).reshape(value["shape"])
-                fits = value["dtype"] == code
-            else:
+            if type(value) is ndarray:
                 array = value
-                array.setflags(write=False)
+                array.setflags(False)
                 fits = array.dtype == dtype
-        except (AttributeError, KeyError, TypeError, ValueError):
+            else:
+                data = value["data"]
+                array = ndarray(value["shape"], dtype, data)
+                fits = value["dtype"] == code and array.nbytes == len(data)
+        except (IndexError, KeyError, TypeError, ValueError, OverflowError, MemoryError):
             raise ValueError("expected a column: dtype, shape, and data of that size") from None
         if not fits or array.ndim != dimensions:
-            raise ValueError(f"expected a column of dtype {code} with {dimensions} dimension(s)")
+            raise ValueError(f"expected a column of dtype {code} with {dimensions} dimension(s), and data of its size")
         return array
 
     return PlainValidator(validate)

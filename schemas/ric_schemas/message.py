@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgpack
-import numpy as np
 from pydantic import ValidationError
 
 from ric_schemas import columns
@@ -59,7 +58,7 @@ class Message:
 
     def read(self, model: builtins.type[P]) -> P:
         """The payload as `model`, validated."""
-        if isinstance(self.payload, model):
+        if type(self.payload) is not bytes and isinstance(self.payload, model):
             return self.payload
         try:
             return model.model_validate(_unpack(self.payload_bytes()))
@@ -81,7 +80,7 @@ class Message:
 
 
 def encode_payload(payload: Model) -> bytes:
-    return msgpack.packb(payload, default=_plain)
+    return msgpack.packb(payload, default=columns.to_wire)
 
 
 def encode_frame(messages: Iterable[Message]) -> bytes:
@@ -92,12 +91,13 @@ def encode_frame(messages: Iterable[Message]) -> bytes:
 
 
 def decode_frame(frame: bytes) -> list[Message]:
-    match _unpack(frame):
-        case [int(version), list(rows)] if version == WIRE_VERSION:
-            return [_message(row) for row in rows]
-        case [int(version), *_] if version != WIRE_VERSION:
-            raise ProtocolError(f"the frame has wire version {version}, and this release speaks {WIRE_VERSION}")
-    raise ProtocolError("a frame is [version, [message, ...]]")
+    parts = _unpack(frame)
+    version = parts[0] if type(parts) is list and parts else None
+    if type(version) is int and version != WIRE_VERSION:
+        raise ProtocolError(f"the frame has wire version {version}, and this release speaks {WIRE_VERSION}")
+    if type(version) is not int or len(parts) != 2 or type(parts[1]) is not list:
+        raise ProtocolError("a frame is [version, [message, ...]]")
+    return list(map(_message, parts[1]))
 
 
 _ROW_TYPES = (int, int, int, str, str, int, bytes)
@@ -108,10 +108,6 @@ def _message(row: Any) -> Message:
         raise ProtocolError("a message is [type, subscription id, transaction id, node, app, time in ms, payload]")
     message_type, subscription_id, transaction_id, node, app, time_ms, payload = row
     return Message(message_type, payload, node, subscription_id, transaction_id, time_ms, app)
-
-
-def _plain(value: object) -> object:
-    return columns.to_wire(value) if isinstance(value, np.ndarray) else vars(value)
 
 
 def _unpack(data: bytes) -> Any:

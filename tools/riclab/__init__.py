@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from riclab.catalogue import list_scenarios as list_scenarios
     from riclab.experiments import compare as compare
     from riclab.experiments import run as run
+    from riclab.learning.oracle import oracle as oracle
     from riclab.learning.training import prepare as prepare
     from riclab.learning.training import train as train
     from riclab.live.platform import up as up
@@ -47,6 +48,7 @@ _HOMES = {
     "list_scenarios": "riclab.catalogue",
     "load_scenario": "e2sim.scenario_files",
     "new": "riclab.scaffold",
+    "oracle": "riclab.learning.oracle",
     "prepare": "riclab.learning.training",
     "open_trace": "riclab.traces",
     "replay": "riclab.replays.session",

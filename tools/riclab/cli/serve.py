@@ -106,6 +106,7 @@ def xapp(
 
     from ric.sdk.loading import configure
     from ric.transport.sockets import Address
+    from riclab.learning.cache import require_model
     from riclab.live.serving import Access, serve_xapps
     from riclab.notation import parse_entry
 
@@ -113,6 +114,8 @@ def xapp(
     xapps = [each for lead in leads for each in lead.with_companions() if not each.is_rapp]
     if not xapps:
         raise InputError(f"{entry} is an rApp; start it with `riclab serve nonrt`")
+    for each in xapps:
+        require_model(each)
     _run(serve_xapps(xapps, seed, _sdl_location(sdl, state), Address.parse(ric), Access(keys)), log_level, log_json)
 
 
@@ -133,6 +136,7 @@ def nonrt(
 ) -> None:
     """The non-RT host, with the rApps among the apps that are named."""
     from riclab.experiments import plan, specs_of
+    from riclab.learning.cache import require_model
     from riclab.live.serving import Access, serve_rapps
     from riclab.notation import parse_settings
 
@@ -140,6 +144,8 @@ def nonrt(
     rapps = [member.app for member in job.cast() if member.app.is_rapp]
     if entries and not rapps:
         raise InputError(f"{entries[0]} has no rApp; start it with `riclab serve app`")
+    for member in job.cast():
+        require_model(member.app)
     work = serve_rapps(rapps, seed, _sdl_location(sdl, state), a1_url, mqtt, speed, Access(token=token))
     _run(work, log_level, log_json)
 

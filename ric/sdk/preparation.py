@@ -5,6 +5,7 @@ that returns named arrays. docs/learning.md is the guide.
 """
 
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,12 +119,13 @@ class ModelKind:
     def open(self, path: Path) -> tuple[Header, Arrays]:
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-                if sum(each.file_size for each in stored.zip.infolist()) > MAX_MODEL_BYTES:  # type: ignore[union-attr]
+                assert stored.zip
+                if sum(each.file_size for each in stored.zip.infolist()) > MAX_MODEL_BYTES:
                     raise ValueError(f"larger than {MAX_MODEL_BYTES >> 30} GB")
                 arrays = dict(stored)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror or error}") from None
-        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zipfile.zlib.error) as error:  # type: ignore[attr-defined]
+        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise InputError(f"{path}: not a readable .npz model: {error}") from None
         return self.check(path, str(arrays.pop(HEADER, ""))), arrays
 

@@ -6,7 +6,7 @@ from torch import nn
 from ric.sdk import Site
 from ric_apps.learning.networks import load_weights, to_onnx
 from ric_apps.learning.training import Training
-from ric_apps.ml_assisted.windows import CANDIDATES, NETWORK, Examples, examples
+from ric_apps.ml_assisted.windows import CANDIDATES, NETWORK, Examples, best_of, examples
 from ric_schemas.errors import InputError
 
 HIDDEN = 32
@@ -51,20 +51,20 @@ def fit(network: NextCell, known: Examples, held_out: Examples, site: Site, trai
     optimiser = torch.optim.Adam(network.parameters(), FINE_TUNING_RATE if training.start_from else LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EPOCHS)
     parts = {"network": network, "optimiser": optimiser, "schedule": schedule}
-    # The strongest cell now is the prediction to beat.
-    persistence = (held_out.windows[:, -1].argmax(axis=1) == held_out.best).mean()
+    # The best cell now is the prediction to beat.
+    persistence = (best_of(held_out.windows[:, -1:]) == held_out.best).mean()
 
     for epoch in range(training.restore(**parts) + 1, EPOCHS + 1):
         total = 0.0
-        for batch in torch.randperm(len(best)).split(BATCH):
+        for batch in torch.split(torch.randperm(len(best)), BATCH):
             loss = nn.functional.cross_entropy(network(windows[batch])[0], best[batch])
             optimiser.zero_grad()
-            loss.backward()
+            torch.autograd.backward(loss)
             optimiser.step()
             total += loss.item() * len(batch)
         schedule.step()
         with torch.no_grad():
             accuracy = (network(torch.tensor(held_out.windows))[0].argmax(1).numpy() == held_out.best).mean()
-        training.log(epoch, loss=total / len(best), accuracy=accuracy, accuracy_of_strongest=persistence)
+        training.log(epoch, loss=total / len(best), accuracy=accuracy, accuracy_of_best_now=persistence)
         training.checkpoint(epoch, **parts)
         site.progress(epoch, EPOCHS)

@@ -13,9 +13,9 @@ NETWORK = ModelKind("ml-assisted-lstm", fits="any site")
 SAMPLE_MS, WINDOW, NEIGHBOURS = 100, 10, 8
 CANDIDATES = 4
 """The serving cell and the strongest neighbours."""
-HORIZON = 15
-"""The next best cell is the candidate with the highest mean level over this many samples."""
-CONTESTED_DB = 1.0
+HORIZON, STAYING_DB = 15, 1.5
+"""The next best cell has the highest mean level over this many samples, with this bonus for the serving cell."""
+CONTESTED_DB = 0.5
 """The network is asked only about UEs whose serving cell leads by less than this."""
 FLOOR_DB, SCALE_DB = -20.0, 5.0
 FORGET_MS = 2000
@@ -42,6 +42,12 @@ def relative_levels(cells: Int64Array, levels_dbm: Float32Array, now: int) -> Fl
     picked_db = (above_floor_db[:, :, None, :] @ is_candidate.astype(np.float32))[:, :, 0]
     scaled: Float32Array = (np.minimum(picked_db + FLOOR_DB, -FLOOR_DB) / SCALE_DB).astype(np.float32, copy=False)
     return scaled
+
+
+def best_of(levels: Float32Array) -> Int64Array:
+    """The best candidate over some samples of `relative_levels`."""
+    best: Int64Array = (levels.mean(axis=1) + np.eye(CANDIDATES)[0] * STAYING_DB / SCALE_DB).argmax(axis=1)
+    return best
 
 
 class History:
@@ -95,5 +101,5 @@ def examples(sites: Sequence[Site], runs: int | range, ues: int = 200) -> Exampl
             span = first[:, None] + np.arange(WINDOW + HORIZON), ue[:, None]
             levels = relative_levels(cells[span], levels_dbm[span], WINDOW - 1)
             windows.append(levels[:, :WINDOW])
-            best.append(levels[:, WINDOW:].mean(axis=1).argmax(axis=1))
+            best.append(best_of(levels[:, WINDOW:]))
     return Examples(np.concatenate(windows), np.concatenate(best))

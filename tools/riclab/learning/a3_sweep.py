@@ -1,15 +1,18 @@
-"""Many settings of the `a3` app in one run. Levels never depend on an app, so all settings share one radio."""
+"""Many settings of the `a3` app in one run. Levels never depend on an app, so all settings share one radio.
+
+These kernels embed those of `procedures`, and Numba's cache does not notice a change there: run `make clean` after one.
+"""
 
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numba
 import numpy as np
 
 from e2sim.ran import measurements, procedures
-from e2sim.ran.compiled import f32
+from e2sim.ran.compiled import F, f32
 from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import CONNECTED, NONE, Records
@@ -23,8 +26,10 @@ from riclab.learning.episode import tick_after
 
 NEIGHBOURS = 8
 
-# Without the interpreter's lock, so that threads can use every core.
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+def kernel(function: F) -> F:
+    """It frees the interpreter's lock, so that threads can use every core."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def sweep_a3(scenario: Scenario, seed: int, settings: Sequence[tuple[float, int]]) -> list[Kpis]:
@@ -79,7 +84,7 @@ class _Networks(Network):
 
     def _run(self, until_ms: int) -> None:
         state = self.ues, self.counters, self.cell_counters, self.cells.gnb, self.radio.rsrp_dbm, self.radio.total_mw
-        _advance(*state, self._rules, self.now_ms, until_ms, self._event_buffer)
+        _advance(*state, self._rules, self._quotas, self.now_ms, until_ms, self._event_buffer)
         self.now_ms = until_ms
 
     def _monitor(self) -> None:
@@ -98,13 +103,24 @@ def _advance(
     rsrp_dbm: Float32Array,
     total_mw: Float64Array,
     rules: Records,
+    quotas: Float64Array,
     now_ms: int,
     until_ms: int,
     events: Int64Array,
 ) -> None:
     for each in range(len(ues)):
         procedures.advance(
-            ues[each], counters[each], cells[each], cell_gnb, rsrp_dbm, total_mw, rules, now_ms, until_ms, events
+            ues[each],
+            counters[each],
+            cells[each],
+            cell_gnb,
+            rsrp_dbm,
+            total_mw,
+            rules,
+            quotas,
+            now_ms,
+            until_ms,
+            events,
         )
 
 

@@ -18,7 +18,7 @@ from riclab.learning.app_steps import app_step
 from riclab.runs.job import Job
 
 # A site sets the length of its own runs, and runs one app without policies.
-_IRRELEVANT = {"name", "description", "duration_s", "conflict_guard_ms", "policies"}
+_IRRELEVANT = {"name", "description", "notes", "duration_s", "conflict_guard_ms", "policies"}
 _SHAPING_THE_MAP = {"site_seed", "layout", "antenna", "radio", "channel"}
 
 

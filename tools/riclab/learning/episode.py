@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from e2sim.kpm import KpmReporter
-from e2sim.node import node_name
 from e2sim.o1 import O1Collector, feedback
 from e2sim.own_mobility import OwnMobility
 from e2sim.ran.network import Network
@@ -107,7 +106,7 @@ class Episode:
             if message is None:
                 continue
             kind, *columns = vars(message).values()
-            match REPORTS[kind](node_name(network, gnb), network.now_ms, *columns):
+            match REPORTS[kind](network.scenario.layout.node_name(gnb), network.now_ms, *columns):
                 case UeEvents() as events:
                     observer.on_events(events)
                 case KpmReport() as load:

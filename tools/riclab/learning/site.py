@@ -41,7 +41,7 @@ class SimulatedSite:
         self._scenario = scenario.model_copy(update={"policies": ()})
         self._app, self._on_progress, self._seeds = app, on_progress, seeds
         self.ue_count, self.tick_ms = scenario.ues.count, scenario.tick_ms
-        empty = load_scenario(self._scenario, {"ues.count": 0})
+        empty = load_scenario(self._scenario, {"ues.count": 0, "ues.tracks": ()})
         self.cells = describe_cells(Network(empty, ModelRadio(empty, seeds[0])))
 
     def survey(self, runs: int | range = 1, *, duration_s: float = 30, ues: int | None = None) -> list[Survey]:

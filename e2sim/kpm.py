@@ -17,6 +17,9 @@ from ric_schemas.message import Refused
 
 MAX_GRANULES = 1000
 """Granularity periods in one report."""
+# TS 38.214 table 5.2.2.1-2: the efficiency of CQI 1 to 15, as modulation order times code rate.
+_CODE_RATES = np.array([78, 120, 193, 308, 449, 602, 378, 490, 616, 466, 567, 666, 772, 873, 948]) / 1024
+_CQI_BIT_HZ = np.repeat([2, 4, 6], [6, 3, 6]) * _CODE_RATES
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,12 @@ class _Window:
     before: Records
     after: Records
     span_ms: int
-    prbs: int
+    network: Network
+    rows: Int64Array
+
+    @property
+    def prbs(self) -> int:
+        return self.network.scenario.radio.prbs
 
     def count(self, counter: str) -> Float64Array:
         grown: Float64Array = (self.after[counter] - self.before[counter]).astype(float)
@@ -35,19 +43,52 @@ class _Window:
     def per_ms(self, counter: str) -> Float64Array:
         return self.count(counter) / self.span_ms
 
+    def constant(self, value: float) -> Float64Array:
+        return np.full(len(self.rows), value, float)
+
+    def radio(self, column: str) -> Float64Array:
+        """What UEs measure at the end of the period."""
+        return np.asarray(getattr(self.network.measure(self.rows, 1), column), float)
+
+    def cqi(self) -> Float64Array:
+        bit_hz = self.network.ues["rate_kbps"][self.rows] / self.network.bandwidth_khz
+        return np.asarray(np.searchsorted(_CQI_BIT_HZ, bit_hz, side="right"), float)
+
 
 _Formula = Callable[[_Window], Float64Array]
 
-# Throughput is in kbit/s and volume in kbit. Every UE has a full buffer, so a cell with any UE uses all its PRBs.
+# Throughput is in kbit/s and volume in kbit. Every UE has a full buffer, so only quotas leave PRBs idle.
 _VOLUMES: dict[str, _Formula] = {
     "DRB.RlcSduTransmittedVolumeDL": lambda w: w.count("bits") / 1000,
     "DRB.PdcpSduVolumeDL": lambda w: w.count("bits") / 1000,
+}
+# UEs send nothing, so the uplink is idle. There are no packets either, and so no delays or losses.
+_IDLE = "DRB.UEThpUl", "DRB.RlcSduTransmittedVolumeUL", "DRB.PdcpSduVolumeUL", "RRU.PrbTotUl", "RRU.PrbUsedUl"
+NO_VALUE = (
+    "DRB.RlcSduDelayDl",
+    "DRB.AirIfDelayUl",
+    "DRB.RlcDelayUl",
+    "DRB.PdcpReordDelayUl",
+    "DRB.RlcPacketDropRateDl",
+    "DRB.PacketSuccessRateUlgNBUu",
+    "RACH.PreambleDedCell",
+)
+_BEYOND_THE_DOWNLINK: dict[str, _Formula] = {
+    **{name: lambda w: w.constant(0) for name in _IDLE},
+    "RRU.PrbAvailUl": lambda w: w.constant(w.prbs),
+    **{name: lambda w: w.constant(np.nan) for name in NO_VALUE},
 }
 UE_MEASUREMENTS: dict[str, _Formula] = {
     "DRB.UEThpDl": lambda w: w.per_ms("bits"),
     "RRU.PrbTotDl": lambda w: 100 * w.per_ms("share_ms"),
     "RRU.PrbUsedDl": lambda w: w.prbs * w.per_ms("share_ms"),
+    "RRU.PrbAvailDl": lambda w: w.prbs * (1 - w.per_ms("share_ms")),
     **_VOLUMES,
+    "RSRP": lambda w: w.radio("serving_rsrp_dbm"),
+    "RSRQ": lambda w: w.radio("serving_rsrq_db"),
+    "SINR": lambda w: w.radio("serving_sinr_db"),
+    "CQI": _Window.cqi,
+    **_BEYOND_THE_DOWNLINK,
 }
 CELL_MEASUREMENTS: dict[str, _Formula] = {
     "DRB.UEThpDl": lambda w: w.count("bits") / np.where(w.count("ue_ms") > 0, w.count("ue_ms"), np.nan),
@@ -61,9 +102,10 @@ CELL_MEASUREMENTS: dict[str, _Formula] = {
     "MM.HoExeInterReq": lambda w: w.count("inter_requests"),
     "MM.HoExeInterSucc": lambda w: w.count("inter_successes"),
     **_VOLUMES,
+    **{name: lambda w: w.constant(np.nan) for name in ("RSRP", "RSRQ", "CQI")},
+    **_BEYOND_THE_DOWNLINK,
 }
-RADIO_TESTS = {"RSRP": "serving_rsrp_dbm", "RSRQ": "serving_rsrq_db", "SINR": "serving_sinr_db"}
-_NEEDING_SINR = ("DRB.UEThpDl", "RRU.", *_VOLUMES)
+_NEEDING_SINR = ("DRB.UEThp", "RRU.", "CQI", *_VOLUMES, *_IDLE)
 _EXPRESSIONS = {"equal": np.equal, "greaterthan": np.greater, "lessthan": np.less}
 
 
@@ -108,15 +150,13 @@ class KpmReporter(Reporter):
             rows = network.ues_of(self._gnb)
             rows = rows[np.isin(rows, definition.ue_ids)] if definition.ue_ids else rows
             cells = network.serving[rows]
-        window = _Window(
-            self._before[rows], self._counters[rows], network.now_ms - self._start_ms, network.scenario.radio.prbs
-        )
+        window = _Window(self._before[rows], self._counters[rows], network.now_ms - self._start_ms, network, rows)
 
         values: dict[str, Float64Array] = {}
         wanted = np.zeros(len(rows), bool)
-        passed_shared = self._passing(rows, window, definition.conditions)
+        passed_shared = self._passing(window, definition.conditions)
         for measurement in definition.measurements:
-            name, passed = measurement.name, passed_shared & self._passing(rows, window, measurement.conditions)
+            name, passed = measurement.name, passed_shared & self._passing(window, measurement.conditions)
             # A measurement that is listed twice has a value where either list of conditions is met.
             values[name] = np.where(passed, self._value(name, window), values.get(name, np.nan))
             wanted |= passed
@@ -131,16 +171,12 @@ class KpmReporter(Reporter):
 
     def _value(self, name: str, window: _Window) -> Float64Array:
         unsupported = math.isnan(self._network.radio.noise_mw) and name.startswith(_NEEDING_SINR)
-        return np.full(len(window.after), np.nan) if unsupported else self._formulas[name](window)
+        return window.constant(np.nan) if unsupported else self._formulas[name](window)
 
-    def _passing(self, rows: Int64Array, window: _Window, conditions: Iterable[Condition]) -> BoolArray:
-        passed = np.ones(len(rows), bool)
+    def _passing(self, window: _Window, conditions: Iterable[Condition]) -> BoolArray:
+        passed = np.ones(len(window.rows), bool)
         for condition in conditions:
-            if condition.test in RADIO_TESTS:
-                tested = getattr(self._network.measure(rows, 1), RADIO_TESTS[condition.test])
-            else:
-                tested = self._value(condition.test, window)
-            passed &= _EXPRESSIONS[condition.expression](tested, condition.value)
+            passed &= _EXPRESSIONS[condition.expression](self._value(condition.test, window), condition.value)
         return passed
 
     def _check(self, period_ms: int | None) -> None:
@@ -155,7 +191,7 @@ class KpmReporter(Reporter):
         measurements = definition.measurements
         conditions = [*definition.conditions, *(condition for each in measurements for condition in each.conditions)]
         _require(f"style {definition.style} measurement", [each.name for each in measurements], self._formulas)
-        _require("test", [condition.test for condition in conditions], [*RADIO_TESTS, *UE_MEASUREMENTS])
+        _require("test", [condition.test for condition in conditions], UE_MEASUREMENTS)
         # A UE of another gNB is fine: it is reported from when it arrives.
         _require("UE", definition.ue_ids, range(len(network.ues)))
         if definition.cell is not None:

@@ -25,6 +25,7 @@ class Network:
         self.next_tick_ms = min(radio.measure(0), self.end_ms)
         ues, cells = radio.rsrp_dbm.shape[1], len(self.cells.id)
         self.max_ues_per_cell = None if math.isnan(radio.noise_mw) else scenario.max_ues_per_cell
+        self.bandwidth_khz = 12 * scenario.radio.prbs * scenario.radio.subcarrier_hz / 1000
 
         self.ues = np.zeros(ues, procedures.UE)
         self.ues[["target", "previous", "due_ms", "t310_ms"]] = (*[procedures.NONE] * 2, *[procedures.NEVER] * 2)
@@ -39,6 +40,8 @@ class Network:
 
         self._cell_index = {cell_id: index for index, cell_id in enumerate(self.cells.id.tolist())}
         self._rules = self._make_rules()
+        self._quotas = np.empty((0, 2))
+        """The least and the most of its cell that each UE gets. It has no rows until a quota is set."""
         self._history = np.zeros((ues, self._rules["qout_samples"][0]))
         self._event_buffer = np.zeros((5, 3 * ues), np.int64)
         self._monitor()
@@ -79,6 +82,12 @@ class Network:
             return {}
         return {row: verdict for row, verdict in enumerate(verdicts.tolist()) if verdict != procedures.ADMITTED}
 
+    def set_quota(self, ue_id: int, least: float, most: float) -> None:
+        """From now on, the UE gets between these shares (0 to 1) of whichever cell serves it."""
+        if not len(self._quotas):
+            self._quotas = np.tile([0.0, 1.0], (len(self.ues), 1))
+        self._quotas[ue_id] = least, most
+
     def ues_of(self, gnb: int, connected: bool = False) -> Int64Array:
         """A gNB's UEs. With `connected`, only those that are neither changing cell nor re-establishing."""
         return procedures.select(self.ues, self.cells.gnb, gnb, connected)
@@ -91,7 +100,7 @@ class Network:
 
     def _run(self, until_ms: int) -> None:
         state = self.ues, self.counters, self.cell_counters, self.cells.gnb, self.radio.rsrp_dbm, self.radio.total_mw
-        count = procedures.advance(*state, self._rules, self.now_ms, until_ms, self._event_buffer)
+        count = procedures.advance(*state, self._rules, self._quotas, self.now_ms, until_ms, self._event_buffer)
         self.now_ms = until_ms
         if count:
             self.events.append(self._event_buffer[:, :count].copy())
@@ -108,5 +117,5 @@ class Network:
         rules["qout"], rules["qout_samples"] = 10 ** (handover.qout_db / 10), math.ceil(QOUT_WINDOW_MS / tick_ms)
         rules["qin"], rules["qin_samples"] = 10 ** (handover.qin_db / 10), math.ceil(QIN_WINDOW_MS / tick_ms)
         rules["load"], rules["noise_mw"] = radio.interfering_load, self.radio.noise_mw
-        rules["bandwidth_khz"] = 12 * radio.prbs * radio.subcarrier_hz / 1000
+        rules["bandwidth_khz"] = self.bandwidth_khz
         return rules

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from e2sim.ran.compiled import db_to_linear, kernel
+from e2sim.ran.scheduler import shares
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.rc import MobilityEvent
 
@@ -48,7 +49,7 @@ UE_COUNTERS = _record(
     "outage_ms interruption_ms unmeasured_ms measured_ms",
     "bits share_ms rsrp_dbm_ms",
 )
-CELL_COUNTERS = _record("ue_ms busy_ms intra_requests intra_successes inter_requests inter_successes", "bits")
+CELL_COUNTERS = _record("ue_ms intra_requests intra_successes inter_requests inter_successes", "busy_ms bits")
 
 
 @kernel
@@ -150,14 +151,28 @@ def admit(
 
 
 @kernel
-def _serve(ues: Records, counters: Records, cells: Records, span_ms: int) -> None:
+def _share_out(ues: Records, cells: Records, served: Int64Array, quotas: Float64Array, span_ms: int) -> Float64Array:
+    """Each UE's share of its cell under quotas, which may leave a cell partly idle."""
+    cell = np.empty(len(ues), np.int64)
+    for index in range(len(ues)):
+        cell[index] = ues[index].serving if ues[index].state <= PREPARING else NONE
+    share = shares(cell, served, quotas)
+    for index in range(len(ues)):
+        cells[ues[index].serving].busy_ms += share[index] * span_ms
+    return share
+
+
+@kernel
+def _serve(ues: Records, counters: Records, cells: Records, quotas: Float64Array, span_ms: int) -> None:
     """Account for a span of time in which nothing changes."""
     served = np.zeros(len(cells), np.int64)
     for ue in ues:
         served[ue.serving] += ue.state <= PREPARING
+    limited = len(quotas) > 0
     for cell in range(len(cells)):
         cells[cell].ue_ms += served[cell] * span_ms
-        cells[cell].busy_ms += (served[cell] > 0) * span_ms
+        cells[cell].busy_ms += (served[cell] > 0 and not limited) * span_ms
+    share = _share_out(ues, cells, served, quotas, span_ms) if limited else np.empty(0)
 
     for index in range(len(ues)):
         ue, count = ues[index], counters[index]
@@ -168,7 +183,7 @@ def _serve(ues: Records, counters: Records, cells: Records, span_ms: int) -> Non
         elif math.isnan(ue.rsrp_dbm):
             count.unmeasured_ms += span_ms
         else:
-            share_ms = span_ms / served[ue.serving]
+            share_ms = span_ms * share[index] if limited else span_ms / served[ue.serving]
             count.share_ms += share_ms
             count.bits += ue.rate_kbps * share_ms
             cells[ue.serving].bits += ue.rate_kbps * share_ms
@@ -204,6 +219,7 @@ def advance(
     rsrp_dbm: Float32Array,
     total_mw: Float64Array,
     all_rules: Records,
+    quotas: Float64Array,
     now_ms: int,
     until_ms: int,
     events: Int64Array,
@@ -216,7 +232,7 @@ def advance(
         for ue in ues:
             next_ms = min(next_ms, ue.due_ms, ue.t310_ms)
         if min(next_ms, until_ms) > now_ms:
-            _serve(ues, counters, cells, min(next_ms, until_ms) - now_ms)
+            _serve(ues, counters, cells, quotas, min(next_ms, until_ms) - now_ms)
         if next_ms > until_ms:
             return int(logged)
         now_ms = next_ms

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from e2sim.kpm import CELL_MEASUREMENTS, UE_MEASUREMENTS, KpmReporter
+from e2sim.kpm import CELL_MEASUREMENTS, NO_VALUE, UE_MEASUREMENTS, KpmReporter
 from ric_schemas.identifiers import Cause
 from ric_schemas.kpm import KpmDefinition
 from ric_schemas.message import Refused
@@ -50,6 +50,8 @@ def test_style_1_reports_each_cell_and_an_empty_one_has_no_throughput():
         "RRU.PrbAvailDl": [0, 106],
         "DRB.RlcSduTransmittedVolumeDL": [PEAK / 2, 0],
         "DRB.PdcpSduVolumeDL": [PEAK / 2, 0],
+        "RRU.PrbAvailUl": [106, 106],
+        **{name: [np.nan] * 2 for name in (*NO_VALUE, "RSRP", "RSRQ", "CQI")},
     }
     for name, values in message.values.items():
         assert values == approx(expected.get(name, [0, 0]), nan_ok=True), name
@@ -67,15 +69,19 @@ def test_handovers_are_counted_at_the_source_in_their_own_period():
 def test_style_2_reports_one_ue(network):
     message = reports(network, reporter(network, 2, UE_MEASUREMENTS, ue_ids=[1]))[500]
     assert (message.ue_id.tolist(), message.cell.tolist()) == ([1], [A])
-    assert {name: values.item() for name, values in message.values.items()} == approx(
-        {
-            THROUGHPUT: PEAK / 2,
-            PRBS: 50,
-            "RRU.PrbUsedDl": 53,
-            "DRB.RlcSduTransmittedVolumeDL": PEAK / 4,
-            "DRB.PdcpSduVolumeDL": PEAK / 4,
-        }
-    )
+    expected = {
+        THROUGHPUT: PEAK / 2,
+        PRBS: 50,
+        "RRU.PrbUsedDl": 53,
+        "RRU.PrbAvailDl": 53,
+        "DRB.RlcSduTransmittedVolumeDL": PEAK / 4,
+        "DRB.PdcpSduVolumeDL": PEAK / 4,
+        "RSRP": -70,
+        "CQI": 12,
+        "DRB.UEThpUl": 0,
+        "DRB.RlcSduDelayDl": np.nan,
+    }
+    assert {name: message.values[name].item() for name in expected} == approx(expected, nan_ok=True)
 
 
 def test_style_3_has_a_value_only_where_the_measurements_own_conditions_hold(network):
@@ -158,7 +164,7 @@ def test_a_source_without_sinr_reports_ues_but_no_traffic(network):
         (1, {"measurements": ["DRB.UEThpDL"]}, "did you mean 'DRB.UEThpDl'"),
         (4, {"measurements": ["RRC.ConnMean"]}, "unknown style 4 measurement 'RRC.ConnMean'"),
         (4, {"conditions": [condition("rsrp", "equal", 0)]}, "did you mean 'RSRP'"),
-        (3, {"measurements": [{"name": PRBS, "conditions": [condition("CQI", "equal", 0)]}]}, "unknown test 'CQI'"),
+        (3, {"measurements": [{"name": PRBS, "conditions": [condition("MCS", "equal", 0)]}]}, "unknown test 'MCS'"),
         (2, {"ue_ids": [4]}, r"unknown UE 4 \(known: 0, 1, 2, 3\)"),
         (1, {"cell": C}, r"unknown cell 103 \(known: 101, 102\)"),
     ],

@@ -1,0 +1,129 @@
+"""An ordinary riclab xApp on a thread of its own, which other threads hand work to."""
+
+import asyncio
+import re
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import closing, suppress
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+from ric.sdk import Node, XApp
+from ric.sdk.loading import ConfiguredApp
+from ric.sdk.xapp_host import XAppHost
+from ric.sdl import open_sdl
+from ric.transport import sockets
+from ric.transport.sockets import Address
+from ric.transport.wall_endpoint import WallEndpoint
+from ric_schemas.errors import InputError, RunError, unknown
+
+RIC_TIMEOUT_S = 15.0
+NODE_TIMEOUT_S = 180.0
+"""A simulator's first start compiles its kernels."""
+CLOSE_TIMEOUT_S = 3.0
+MAX_UNFINISHED = 1000
+"""Requests under way before their callers have to wait."""
+_NODE_NAME = re.compile(r"gnbd?_(\d{3})_(\d{3})_([0-9a-f]+)(?:_\d+)?")
+
+Work = Callable[[XApp], Coroutine[Any, Any, None]]
+
+
+class Link:
+    """Any thread may call its methods, and so may a signal handler."""
+
+    def __init__(self, ric: Address, keys: Path | None, name: str, priority: int) -> None:
+        self._ric, self._keys = ric, keys
+        self._sdl = open_sdl(None)
+        self._host = XAppHost(ConfiguredApp(XApp, name, XApp.version, priority, XApp.Controls()), 0, self._sdl)
+        self._loop = asyncio.SelectorEventLoop()
+        self._thread: threading.Thread | None = None
+        self._lock = threading.RLock()
+        self._closed = False
+        self._unfinished: set[Future[None]] = set()
+        self._error: Exception | None = None
+
+    @property
+    def speed(self) -> float:
+        return self._host.speed
+
+    def open(self) -> None:
+        """Return once the app is registered and a node is there."""
+        with self._lock:
+            if self._thread is None:
+                self._serving = self._loop.create_task(self._serve())
+                self._thread = threading.Thread(target=self._run, name="riclab", daemon=True)
+                self._thread.start()
+        hint = "is `riclab up srsran-lab` running?"
+        self._wait(lambda: self._host.started, RIC_TIMEOUT_S, f"not registered with a RIC at {self._ric}; {hint}")
+        self._wait(lambda: bool(self._host.nodes), NODE_TIMEOUT_S, f"the RIC at {self._ric} has no E2 node; {hint}")
+
+    def submit(self, work: Work) -> "Future[None]":
+        """Start `work` on the app's thread. Work starts in the order given; after `close`, none does."""
+        if len(self._unfinished) >= MAX_UNFINISHED:
+            wait(self._unfinished.copy(), return_when="FIRST_COMPLETED")
+        with self._lock:
+            if self._closed:
+                future: Future[None] = Future()
+                future.set_result(None)
+                return future
+            future = asyncio.run_coroutine_threadsafe(work(self._host.app), self._loop)
+            self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
+    def call(self, work: Work) -> None:
+        """Wait for `work`, and raise what it raises."""
+        with suppress(CancelledError):
+            self.submit(work).result()
+
+    def check(self) -> None:
+        """Raise what ended the app's thread, if anything did."""
+        if self._error:
+            raise self._error
+
+    def close(self) -> None:
+        """Let the last controls be answered, then unsubscribe and leave the RIC."""
+        with self._lock:
+            self._closed = True
+        if self._thread and not self._serving.done():
+            wait(self._unfinished.copy(), CLOSE_TIMEOUT_S)
+            self._loop.call_soon_threadsafe(self._serving.cancel)
+            self._thread.join(CLOSE_TIMEOUT_S)
+
+    def _run(self) -> None:
+        # The runner cancels unfinished work at the end, so that nobody waits for it.
+        with closing(self._sdl), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(asyncio.wait([self._serving]))
+
+    async def _serve(self) -> None:
+        try:
+            await WallEndpoint(self._host, sockets.dial(self._ric, self._keys)).run()
+        except Exception as error:
+            self._error, self._closed = error, True
+
+    def _wait(self, ready: Callable[[], bool], timeout_s: float, complaint: str) -> None:
+        deadline_s = monotonic() + timeout_s
+        while not ready():
+            self.check()
+            if monotonic() > deadline_s:
+                raise RunError(f"after {timeout_s:g} s, {complaint}")
+            sleep(0.02)
+
+
+def find_node(app: XApp, name: str, function: str, function_id: int) -> Node:
+    """A riclab node is a whole gNB, so it also answers to the names of that gNB's CU and DUs."""
+    namesakes = (node for node in app.nodes.values() if _gnb_of(node.name) == _gnb_of(name))
+    node = app.nodes.get(name) or next(namesakes, None)
+    if node is None:
+        raise InputError(unknown("E2 node", name, app.nodes))
+    if function not in node.functions or node.functions[function].id != function_id:
+        known = [f"{each.id} {each.short_name}" for each in node.functions.values()]
+        raise InputError(f"{name}: RAN function {function_id} is not {function} (known: {', '.join(known)})")
+    return node
+
+
+def _gnb_of(name: str) -> object:
+    match = _NODE_NAME.fullmatch(name)
+    return (match[1], match[2], int(match[3], 16)) if match else name

@@ -1,0 +1,71 @@
+"""Stands in for `lib.e2sm_rc_module`: handovers and PRB quotas. A control returns at once, and prints its answer."""
+
+import logging
+import operator
+from collections.abc import Callable
+
+from ric.sdk import Node, Outcome, Promise, XApp
+from ric_schemas import rc
+from ric_schemas.errors import InputError, unknown
+from riclab.osc.link import Link, find_node
+
+log = logging.getLogger("riclab")
+
+
+class e2sm_rc_module:
+    def __init__(self, link: Link) -> None:
+        self.ran_func_id = 3
+        self._link = link
+
+    def set_ran_func_id(self, ran_func_id: int) -> None:
+        self.ran_func_id = ran_func_id
+
+    def control_handover(
+        self, e2_node_id: str, amf_ue_ngap_id: int, gnb_cu_ue_f1ap_id: int, plmn_string: str, target_nr_cell_id: int
+    ) -> None:
+        """The F1AP id picks the UE, as it is the id that KPM reports show."""
+        ue_id, cell = operator.index(gnb_cu_ue_f1ap_id), operator.index(target_nr_cell_id)
+
+        def send(app: XApp, node: Node) -> Promise[Outcome]:
+            if plmn_string != node.plmn:
+                raise InputError(unknown("PLMN", plmn_string, [node.plmn]))
+            return app.rc.handover(ue_id, cell, node=node.name)
+
+        self._control(e2_node_id, send, acknowledge=True)
+
+    def control_slice_level_prb_quota(
+        self,
+        e2_node_id: str,
+        ue_id: int,
+        min_prb_ratio: float,
+        max_prb_ratio: float,
+        dedicated_prb_ratio: float,
+        ack_request: int = 1,
+    ) -> None:
+        """`dedicated_prb_ratio` has no effect: a UE with a full buffer never leaves its PRBs to others."""
+        ue_id = operator.index(ue_id)
+        least, most = (int(min(max(ratio, 0), 100)) for ratio in (min_prb_ratio, max_prb_ratio))
+        if most < least:
+            log.error("no quota was sent: max_prb_ratio %d is below min_prb_ratio %d", most, least)
+            return
+        self._control(
+            e2_node_id, lambda app, node: app.rc.set_prb_quota(ue_id, least, most, node=node.name), bool(ack_request)
+        )
+
+    send_control_request_style_3_action_1 = control_handover
+    send_control_request_style_2_action_6 = control_slice_level_prb_quota
+
+    def _control(self, node_name: str, send: Callable[[XApp, Node], Promise[Outcome]], acknowledge: bool) -> None:
+        async def work(app: XApp) -> None:
+            try:
+                outcome = await send(app, find_node(app, node_name, rc.SHORT_NAME, self.ran_func_id))
+                reasons = [refusal.detail for refusal in outcome.refusals]
+            except (InputError, TypeError) as error:
+                reasons = [str(error)]
+            # The line end goes with the text, so that another thread's line cannot come between them.
+            if reasons:
+                print(f"Received RIC_CONTROL_FAILURE: {reasons[0]}\n", end="")
+            elif acknowledge:
+                print("Received RIC_CONTROL_ACK\n", end="")
+
+        self._link.submit(work)

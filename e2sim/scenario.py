@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from ric_schemas.a1 import ScheduledPolicy
+from ric_schemas.flights import FlightPlan
 from ric_schemas.identifiers import CellId, Plmn
 from ric_schemas.model import Model
 
@@ -213,6 +214,30 @@ class Ues(Model):
         return movement
 
 
+def _flyable(plan: FlightPlan) -> FlightPlan:
+    if not all(GROUND_HEIGHT_M <= point.z_m <= MAX_HEIGHT_M and point.speed_m_s for point in plan.waypoints):
+        raise ValueError(f"each waypoint needs a z_m from {GROUND_HEIGHT_M:g} to {MAX_HEIGHT_M:g} and a speed above 0")
+    return plan
+
+
+FlyablePlans = tuple[Annotated[FlightPlan, AfterValidator(_flyable)], ...]
+
+
+class Flights(Model):
+    """How UEs of mode `uav` keep to their flight plans."""
+
+    plans: FlyablePlans = ()
+    """Their UEs are UAVs, whatever `ues.modes` says. Other UAVs draw their plans. `flights.file` reads these."""
+    filed_share: float = Field(default=1, ge=0, le=1)
+    """Of UAVs, those whose plans the network is told."""
+    error_m: float = Field(default=0, ge=0, le=200)
+    """How far UAVs stray: the standard deviation on each horizontal axis. It is a third of that in height."""
+    speed_error: float = Field(default=0, ge=0, le=0.5)
+    """The standard deviation of the speed, as a share of the planned one."""
+    leave_share: float = Field(default=0, ge=0, le=1)
+    """Of UAVs, those that leave their plans for good, at a random time of the run."""
+
+
 class Scenario(Model):
     version: Literal[1] = 1
     name: str = "custom"
@@ -234,12 +259,22 @@ class Scenario(Model):
     ran_a3: RanA3 = RanA3()
     o1: O1 = O1()
     ues: Ues = Ues()
+    flights: Flights = Flights()
     policies: tuple[ScheduledPolicy, ...] = Field(default=(), max_length=10_000)
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
         if self.ues.count * self.layout.cell_count > MAX_LINKS:
             raise ValueError(f"UEs times cells must be at most {MAX_LINKS:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _one_plan_each(self) -> Self:
+        ue_ids = [plan.ue_id for plan in self.flights.plans]
+        if len(set(ue_ids)) < len(ue_ids):
+            raise ValueError("flights.plans: two plans have the same ue_id")
+        if self.ues.count and max(ue_ids, default=0) >= self.ues.count:
+            raise ValueError(f"flights.plans: ue_id {max(ue_ids)} is not below ues.count, {self.ues.count}")
         return self
 
     @property

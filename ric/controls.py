@@ -53,6 +53,12 @@ class Controls:
             self._clock.call_at(due_ms, self.release)
         self._held.append(_Held(app, node, message, request, due_ms))
 
+    def claim(self, app: App, ues: list[int]) -> None:
+        now_ms = self._clock.now_ms
+        claim = Claim(app.name, app.registration.priority, now_ms + self._guard_ms, {})
+        self._handover_claims.stake(claim, ues, now_ms)
+        self._handover_claims.settle(claim, ())
+
     def release(self) -> bool:
         """Send what is due: highest priority first, then by app name, then as each app sent them."""
         if not self._held:

@@ -13,7 +13,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.e2ap import Failure, SetupRequest, SetupResponse
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message, Refused
-from ric_schemas.session import IndicationsDropped, Registered, Registration, Welcome
+from ric_schemas.session import IndicationsDropped, Registered, Registration, UeClaim, Welcome
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +91,8 @@ class Ric:
     def _from_app(self, app: App, message: Message) -> None:
         if message.type == mt.RIC_CONTROL_REQ:
             self._controls.hold(app, self.nodes[message.node], message)
+        elif message.type == mt.RICLAB_CLAIM:
+            self._controls.claim(app, message.read(UeClaim).ue_id.tolist())
         elif message.type == mt.RIC_SUB_REQ:
             self.subscriptions.subscribe(app, self.nodes[message.node], message)
         elif message.type == mt.RIC_SUB_DEL_REQ:

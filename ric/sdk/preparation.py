@@ -104,6 +104,8 @@ class ModelKind:
     controls: tuple[str, ...] = ()
     """Those that the fit depends on. For a path, the file's content counts."""
     fits: Literal["one site", "any site"] = "one site"
+    optional: bool = False
+    """Whether the app can do without, where there is no scenario to fit one to."""
 
     def read(self, path: Path | None, cells: Iterable[int] = ()) -> Arrays:
         """The arrays that `prepare` returned. A model of one site must know all of `cells`."""

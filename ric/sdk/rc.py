@@ -19,6 +19,7 @@ from ric_schemas.columns import BoolArray, Int64Array
 from ric_schemas.e2ap import RC_FUNCTION, Action, ControlMessage, ControlRequest, Refusal
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message
+from ric_schemas.session import UeClaim
 
 # A well-behaved app meets these too, so they are counted and not logged.
 _ROUTINE_CAUSES = {Cause.FUNCTION_RESOURCE_LIMIT, Cause.WRONG_STATE, Cause.SYSTEM_NOT_READY}
@@ -98,6 +99,14 @@ class RanControl:
         if not len(ues):
             return _NOTHING_ASKED
         return self._control(rc.PrbQuotaControl(ue_id=ues, min_pct=least, max_pct=most), node)
+
+    def claim(self, ue_id: ArrayLike) -> None:
+        """Keep other apps from handing these UEs over for the guard time, as a handover would, without moving them.
+
+        It has no effect on a UE that an app of the same or higher priority holds.
+        """
+        if len(ues := _ids(ue_id, "ue_id")) and self._session.registered:
+            self._session.send(Message(mt.RICLAB_CLAIM, UeClaim(ue_id=ues)))
 
     def set_mobility_policy(self, *rules: rc.MobilityRule) -> Subscription:
         """Turn the RAN's own A3 mobility on for the UEs that `rules` cover, with their settings.

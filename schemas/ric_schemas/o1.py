@@ -17,6 +17,7 @@ from ric_schemas.columns import (
     RealMatrix,
     require_same_length,
 )
+from ric_schemas.flights import FiledPlan
 from ric_schemas.model import Model
 
 MQTT_TOPIC = "riclab/o1"
@@ -67,6 +68,8 @@ class O1Data(Model):
     history: O1History
     feedback: O1Feedback
     cells: O1Cells
+    flight_plans: tuple[FiledPlan, ...] = ()
+    """What is left of each, up to about a minute ahead."""
 
     @model_validator(mode="after")
     def _rows_agree(self) -> Self:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from ric_schemas.columns import IntColumn
 from ric_schemas.e2ap import SetupRequest
 from ric_schemas.model import Model
 
@@ -29,6 +30,12 @@ class Registration(Model):
 
 class Registered(Model):
     nodes: dict[str, SetupRequest]
+
+
+class UeClaim(Model):
+    """Claims UEs as a handover control would, without moving them. It has no answer."""
+
+    ue_id: IntColumn
 
 
 class IndicationsDropped(Model):

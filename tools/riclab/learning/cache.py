@@ -49,7 +49,8 @@ def require_model(app: ConfiguredApp, cells: Iterable[int] = ()) -> None:
     """Where there is no scenario to fit to, an app with a preparation step needs a `model` from the user."""
     if kind := kind_of(app):
         given = dict(app.controls)["model"]
-        kind.read(Path(given) if given else None, cells)
+        if given or not kind.optional:
+            kind.read(Path(given) if given else None, cells)
 
 
 def _with_model(spec: AppSpec, job: Job) -> AppSpec:
@@ -58,7 +59,7 @@ def _with_model(spec: AppSpec, job: Job) -> AppSpec:
         return spec
     given = dict(app.controls)["model"]
     if recording := job.recording:
-        require_model(app, recording.cell_ids.tolist())
+        kind.read(given and Path(given), recording.cell_ids.tolist())
     elif given:
         _check_site(kind, Path(given), job.scenario)
     else:

@@ -1,0 +1,86 @@
+"""Aligned PER, by pycrate: of the layouts in payloads.asn by name, and of the protocols that pycrate ships."""
+
+import logging
+import math
+import runpy
+import tempfile
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pycrate_asn1c import asnproc
+from pycrate_core.charpy import Charpy
+
+from riclab.captures.captured import Unsupported
+
+Value = Any
+"""As pycrate has it: a dict for a record, a list for a list, (name, value) for a choice, (number, length) for bits."""
+
+# A pycrate type keeps the value that it is working on.
+_lock = threading.Lock()
+# It also reports every extension that it passes over.
+logging.getLogger("pycrate").setLevel(logging.ERROR)
+
+MALFORMED = (LookupError, TypeError, ValueError, OverflowError)
+"""What taking a value apart can raise: pycrate checks for no missing field, and leaves unknown ones as bytes."""
+
+
+def encode(layout: Any, value: Value) -> bytes:
+    with _lock:
+        layout = _resolve(layout)
+        try:
+            layout.set_val(value)
+            return bytes(layout.to_aper())
+        except Exception as error:
+            raise Unsupported("a value is outside its range in E2AP") from error
+
+
+def decode(layout: Any, data: bytes, aligned: bool = True) -> Value:
+    """Raises Unsupported unless `data` is one value and nothing more."""
+    with _lock:
+        layout, bits = _resolve(layout), Charpy(data)
+        try:
+            (layout.from_aper if aligned else layout.from_uper)(bits)
+        # Besides its own errors, pycrate meets bad bytes with assertions, index errors and endless recursion.
+        except Exception as error:
+            raise Unsupported("not in the standard's layout") from error
+        if bits.len_byte():
+            raise Unsupported("not in the standard's layout")
+        return layout.get_val()
+
+
+def reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Unsupported) else "a field is missing or out of range"
+
+
+def to_real(number: float) -> Value:
+    """Mantissa, base and exponent of a finite number. X.690 11.3.1 wants the mantissa odd."""
+    numerator, denominator = number.as_integer_ratio()
+    zeros = max((numerator & -numerator).bit_length() - 1, 0)
+    return numerator >> zeros, 2, zeros + 1 - denominator.bit_length()
+
+
+def from_real(real: Value) -> float:
+    mantissa, base, exponent = real
+    if base is None:
+        return float(mantissa * math.inf)
+    try:
+        return math.ldexp(mantissa, exponent) if base == 2 else float(f"{mantissa}e{exponent}")
+    except (OverflowError, ValueError):
+        raise Unsupported("a real number is out of range") from None
+
+
+def _resolve(layout: Any) -> Any:
+    return getattr(_payloads(), layout) if isinstance(layout, str) else layout
+
+
+@cache
+def _payloads() -> Any:
+    """pycrate compiles ASN.1 only to a Python file."""
+    asnproc.GLOBAL.clear()
+    asnproc.compile_text(Path(__file__).with_name("payloads.asn").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        generated = str(Path(folder, "payloads.py"))
+        asnproc.generate_modules(asnproc.PycrateGenerator, generated)
+        return runpy.run_path(generated)["Payloads"]

@@ -1,0 +1,254 @@
+"""What one node and the RIC say to each other, from E2AP's fields into riclab's messages and ids."""
+
+from collections import deque
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from ric_schemas import e2ap, kpm, rc
+from ric_schemas import message_types as mt
+from ric_schemas.identifiers import NO_CELL
+from ric_schemas.message import NO_SUBSCRIPTION, Message
+from ric_schemas.model import Model
+from riclab.captures import asn, kpm_messages, rc_controls, rc_messages, setups, subscriptions
+from riclab.captures.captured import Captured, Recent, Tally, Unsupported
+from riclab.captures.envelope import Fields, Ie, from_cause
+from riclab.captures.functions import service_model
+from riclab.captures.joining import Part
+from riclab.captures.rc_messages import Payload
+
+MAX_OPEN = 2**17
+"""Subscriptions, and unanswered requests, of all nodes. Beyond it the older half is forgotten."""
+MAX_SHARING_AN_ID = 64
+"""Unanswered controls with the same request id, which some RICs never change."""
+
+
+class _Key(NamedTuple):
+    node: str
+    function_id: int
+    requestor: int
+    instance: int
+
+
+class _Subscription(NamedTuple):
+    id: int
+    request: e2ap.SubscriptionRequest
+
+
+@dataclass
+class _Control:
+    transaction_id: int
+    unanswered: int = 0
+    rows: int = 0
+    refusals: list[e2ap.Refusal] = field(default_factory=list)
+
+
+class _Row(NamedTuple):
+    control: _Control
+    number: int
+    ue_id: int | None
+
+
+class Network:
+    """What the dialogues of one capture share."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self.cells_by_pci: dict[int, int] = {}
+        self.subscription_ids = count(1)
+        self.subscriptions: Recent[_Key, _Subscription] = Recent(MAX_OPEN)
+        self.requests: Recent[Hashable, int] = Recent(MAX_OPEN)
+        """Transaction ids."""
+        self.controls: Recent[_Key, deque[_Row]] = Recent(MAX_OPEN)
+        self.next_row: tuple[Hashable, _Control] | None = None
+        """What the next message must look like to continue a control, and that control."""
+
+
+class Dialogue:
+    def __init__(self, name: str, network: Network) -> None:
+        self._name = name
+        self._network = network
+        self._tally = network.tally
+        self._functions: dict[int, e2ap.RanFunction] = {}
+        self._cells: tuple[e2ap.Cell, ...] = ()
+        self._transaction_ids = count(1)
+        self._now_ms = 0
+
+    def set_up(self, time_ms: int, setup: e2ap.SetupRequest) -> Part:
+        self._now_ms, self._cells = time_ms, setup.cells
+        self._functions = {function.id: function for function in setup.ran_functions}
+        self._network.cells_by_pci |= {cell.pci: cell.id for cell in setup.cells}
+        return self._part(True, mt.RIC_E2_SETUP_REQ, setup)
+
+    def translate(self, time_ms: int, from_node: bool, message_type: int, fields: Fields) -> Iterator[Part]:
+        self._now_ms = time_ms
+        match message_type:
+            case mt.RIC_INDICATION:
+                yield from self._indication(fields)
+            case mt.RIC_CONTROL_REQ:
+                yield self._control(fields)
+            case mt.RIC_CONTROL_ACK | mt.RIC_CONTROL_FAILURE:
+                yield from self._control_answer(message_type, fields)
+            case mt.RIC_E2_SETUP_RESP:
+                yield self._part(False, message_type, setups.from_response(fields))
+            case mt.RIC_E2_SETUP_FAILURE | mt.RIC_ERROR_INDICATION:
+                yield self._part(from_node, message_type, from_cause(fields.get(Ie.Cause)))
+            case mt.RIC_E2_RESET_REQ | mt.RIC_E2_RESET_RESP:
+                yield self._reset(from_node, message_type == mt.RIC_E2_RESET_REQ, fields)
+            case _:
+                yield self._subscription_step(from_node, message_type, fields)
+
+    def _part(
+        self,
+        from_node: bool,
+        message_type: int,
+        payload: Model | bytes,
+        subscription_id: int = NO_SUBSCRIPTION,
+        transaction_id: int = 0,
+    ) -> Part:
+        message = Message(message_type, payload, self._name, subscription_id, transaction_id, self._now_ms)
+        return Part(Captured(self._now_ms, from_node, message))
+
+    def _key(self, fields: Fields) -> _Key:
+        request = fields[Ie.RICrequestID]
+        return _Key(self._name, fields[Ie.RANfunctionID], request["ricRequestorID"], request["ricInstanceID"])
+
+    def _transaction(self, key: Hashable, is_request: bool) -> int:
+        if is_request:
+            self._network.requests[key] = next(self._transaction_ids)
+            return self._network.requests[key]
+        return self._network.requests.pop(key, 0)
+
+    def _reset(self, from_node: bool, is_request: bool, fields: Fields) -> Part:
+        payload = from_cause(fields.get(Ie.Cause)) if is_request else b""
+        wire_id = int(fields[Ie.TransactionID]) % 256
+        if from_node == is_request:
+            message_type = mt.RAN_E2_RESET_REQ if is_request else mt.RAN_E2_RESET_RESP
+            return self._part(from_node, message_type, payload, transaction_id=wire_id)
+        message_type = mt.RIC_E2_RESET_REQ if is_request else mt.RIC_E2_RESET_RESP
+        transaction_id = self._transaction((self._name, wire_id), is_request)
+        return self._part(from_node, message_type, payload, transaction_id=transaction_id)
+
+    def _subscribe(self, key: _Key, request: e2ap.SubscriptionRequest) -> _Subscription:
+        subscription = self._network.subscriptions[key] = _Subscription(next(self._network.subscription_ids), request)
+        return subscription
+
+    def _subscription_step(self, from_node: bool, message_type: int, fields: Fields) -> Part:
+        key = self._key(fields)
+        payload: Model | bytes = b""
+        if message_type == mt.RIC_SUB_REQ:
+            payload = subscriptions.from_request(fields, self._functions.get(key.function_id), self._tally)
+            self._subscribe(key, payload)
+        elif key not in self._network.subscriptions:
+            raise Unsupported("about a subscription that was made before the capture")
+        elif message_type == mt.RIC_SUB_RESP:
+            payload = subscriptions.from_response(fields)
+        elif message_type in (mt.RIC_SUB_FAILURE, mt.RIC_SUB_DEL_FAILURE):
+            payload = from_cause(fields.get(Ie.Cause))
+        subscription_id = self._network.subscriptions[key].id
+        if message_type == mt.RIC_SUB_DEL_RESP:
+            del self._network.subscriptions[key]
+        deleting = message_type in (mt.RIC_SUB_DEL_REQ, *mt.ANSWERS[mt.RIC_SUB_DEL_REQ])
+        transaction_id = self._transaction((key, deleting), not from_node)
+        return self._part(from_node, message_type, payload, subscription_id, transaction_id)
+
+    def _indication(self, fields: Fields) -> Iterator[Part]:
+        key, action_id = self._key(fields), fields[Ie.RICactionID]
+        subscription = self._network.subscriptions.get(key)
+        payload = Payload(
+            fields[Ie.RICindicationHeader], fields[Ie.RICindicationMessage], fields.get(Ie.RICcallProcessID)
+        )
+        try:
+            content = self._report(payload, key.function_id, subscription.request if subscription else None, action_id)
+        except asn.MALFORMED as error:
+            content = e2ap.Opaque(header=payload.header, data=payload.message)
+            self._count_opaque("indications", key, error)
+        number = fields.get(Ie.RICindicationSN)
+        indication = e2ap.Indication(
+            action_id=action_id, sequence_number=number or 0, type=fields[Ie.RICindicationType], message=content
+        )
+
+        if subscription is None:
+            subscription = self._subscribe(key, subscriptions.implied_by(indication, key.function_id))
+            self._tally.count("subscriptions inferred from their indications (the capture has no request)")
+            ids = subscription.id, next(self._transaction_ids)
+            yield self._part(False, mt.RIC_SUB_REQ, subscription.request, *ids)
+            yield self._part(True, mt.RIC_SUB_RESP, e2ap.SubscriptionResponse(actions_admitted=(action_id,)), *ids)
+        part = self._part(True, mt.RIC_INDICATION, indication, subscription.id)
+        joinable = number is not None and not isinstance(content, e2ap.Opaque)
+        yield part._replace(whole=(self._now_ms, subscription.id, action_id, number)) if joinable else part
+
+    def _report(
+        self, payload: Payload, function_id: int, request: e2ap.SubscriptionRequest | None, action_id: int
+    ) -> e2ap.IndicationMessage:
+        wanted = subscriptions.definition_of(request, action_id)
+        if service_model(self._functions.get(function_id)) == "rc":
+            neighbours = (
+                wanted if isinstance(wanted, rc.MeasurementDefinition) else rc.MeasurementDefinition()
+            ).neighbours
+            return rc_messages.decode_indication(payload, neighbours, self._network.cells_by_pci, self._tally)
+        return kpm_messages.decode_indication(
+            payload,
+            wanted if isinstance(wanted, kpm.KpmDefinition) else None,
+            period_ms=(request.reporting_period_ms if request else None) or 0,
+            cell=self._cells[0].id if len(self._cells) == 1 else NO_CELL,
+            time_ms=self._now_ms,
+        )
+
+    def _count_opaque(self, what: str, key: _Key, error: Exception) -> None:
+        self._tally.count(f"{what} of RAN function {key.function_id} kept opaque ({asn.reason(error)})")
+
+    def _control(self, fields: Fields) -> Part:
+        key, network = self._key(fields), self._network
+        payload = Payload(fields[Ie.RICcontrolHeader], fields[Ie.RICcontrolMessage], fields.get(Ie.RICcallProcessID))
+        content: e2ap.ControlMessage
+        try:
+            if service_model(self._functions.get(key.function_id)) != "rc":
+                raise Unsupported("KPM has no controls")
+            content = rc_controls.decode_control(payload)
+        except asn.MALFORMED as error:
+            ue_id = rc_controls.controlled_ue(payload.header)
+            content = e2ap.OpaqueControl(header=payload.header, data=payload.message, ue_id=ue_id)
+            self._count_opaque("controls", key, error)
+
+        def likeness(key: _Key, message_number: int) -> Hashable:
+            return key, message_number, self._now_ms, content.kind, payload.call_process
+
+        joinable = len(content.ue_id) == 1 and not isinstance(content, e2ap.OpaqueControl)
+        if joinable and network.next_row and network.next_row[0] == likeness(key, self._tally.messages):
+            control = network.next_row[1]
+        else:
+            control = _Control(next(self._transaction_ids))
+        if joinable and key.instance == control.rows:
+            network.next_row = likeness(key._replace(instance=key.instance + 1), self._tally.messages + 1), control
+
+        if fields.get(Ie.RICcontrolAckRequest) != "noAck":
+            waiting = network.controls[key] = network.controls.get(key) or deque(maxlen=MAX_SHARING_AN_ID)
+            waiting.append(_Row(control, control.rows, next(iter(content.ue_id.tolist()), None)))
+            control.unanswered += 1
+        control.rows += 1
+        request = e2ap.ControlRequest(ran_function_id=key.function_id, message=content)
+        part = self._part(False, mt.RIC_CONTROL_REQ, request, transaction_id=control.transaction_id)
+        return part._replace(whole=(self._name, control.transaction_id))
+
+    def _control_answer(self, message_type: int, fields: Fields) -> Iterator[Part]:
+        """A control is answered when its last row is."""
+        key, controls = self._key(fields), self._network.controls
+        if key not in controls:
+            raise Unsupported("the answer to a control that is not in the capture, or asked for none")
+        control, row, ue_id = controls[key].popleft()
+        if not controls[key]:
+            del controls[key]
+        control.unanswered -= 1
+        if message_type == mt.RIC_CONTROL_FAILURE:
+            failure = vars(from_cause(fields.get(Ie.Cause)))
+            if ue_id is None:
+                yield self._part(
+                    True, message_type, e2ap.ControlFailure(**failure), transaction_id=control.transaction_id
+                )
+                return
+            control.refusals.append(e2ap.Refusal(row=row, ue_id=ue_id, **failure))
+        if not control.unanswered:
+            refusals = tuple(sorted(control.refusals, key=lambda refusal: refusal.row))
+            yield self._part(True, *e2ap.control_outcome(control.rows, refusals), transaction_id=control.transaction_id)

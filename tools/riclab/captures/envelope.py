@@ -1,0 +1,142 @@
+"""E2AP messages as a type number and fields by id. Service model payloads stay bytes here."""
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+
+from pycrate_asn1dir import E2AP
+
+from ric_schemas import message_types as mt
+from ric_schemas.e2ap import Failure
+from ric_schemas.identifiers import Cause
+from riclab.captures import asn
+from riclab.captures.asn import Value
+from riclab.captures.captured import Unsupported
+
+
+class Ie(IntEnum):
+    """Field ids, named for their types in pycrate."""
+
+    Cause = 1
+    GlobalE2node_ID = 3
+    GlobalRIC_ID = 4
+    RANfunctionID = 5
+    RANfunctionID_Item = 6
+    RANfunction_Item = 8
+    RANfunctionsID_List = 9
+    RANfunctions_List = 10
+    RICaction_Admitted_Item = 14
+    RICactionID = 15
+    RICaction_NotAdmitted_Item = 16
+    RICaction_Admitted_List = 17
+    RICaction_NotAdmitted_List = 18
+    RICaction_ToBeSetup_Item = 19
+    RICcallProcessID = 20
+    RICcontrolAckRequest = 21
+    RICcontrolHeader = 22
+    RICcontrolMessage = 23
+    RICindicationHeader = 25
+    RICindicationMessage = 26
+    RICindicationSN = 27
+    RICindicationType = 28
+    RICrequestID = 29
+    RICsubscriptionDetails = 30
+    TransactionID = 49
+    E2nodeComponentConfigAddition_List = 50
+    E2nodeComponentConfigAddition_Item = 51
+    E2nodeComponentConfigAdditionAck_List = 52
+    E2nodeComponentConfigAdditionAck_Item = 53
+
+
+Fields = dict[int, Value]
+
+_PDU = E2AP.E2AP_PDU_Descriptions.E2AP_PDU
+_REQUEST, _SUCCESS, _FAILURE = "initiatingMessage", "successfulOutcome", "unsuccessfulOutcome"
+_SETUP = 1
+_MESSAGES = {
+    mt.RIC_E2_SETUP_REQ: (_REQUEST, _SETUP, "E2setupRequest"),
+    mt.RIC_E2_SETUP_RESP: (_SUCCESS, _SETUP, "E2setupResponse"),
+    mt.RIC_E2_SETUP_FAILURE: (_FAILURE, _SETUP, "E2setupFailure"),
+    mt.RIC_ERROR_INDICATION: (_REQUEST, 2, "ErrorIndication"),
+    mt.RAN_E2_RESET_REQ: (_REQUEST, 3, "ResetRequest"),
+    mt.RAN_E2_RESET_RESP: (_SUCCESS, 3, "ResetResponse"),
+    mt.RIC_E2_RESET_REQ: (_REQUEST, 3, "ResetRequest"),
+    mt.RIC_E2_RESET_RESP: (_SUCCESS, 3, "ResetResponse"),
+    mt.RIC_CONTROL_REQ: (_REQUEST, 4, "RICcontrolRequest"),
+    mt.RIC_CONTROL_ACK: (_SUCCESS, 4, "RICcontrolAcknowledge"),
+    mt.RIC_CONTROL_FAILURE: (_FAILURE, 4, "RICcontrolFailure"),
+    mt.RIC_INDICATION: (_REQUEST, 5, "RICindication"),
+    mt.RIC_SUB_REQ: (_REQUEST, 8, "RICsubscriptionRequest"),
+    mt.RIC_SUB_RESP: (_SUCCESS, 8, "RICsubscriptionResponse"),
+    mt.RIC_SUB_FAILURE: (_FAILURE, 8, "RICsubscriptionFailure"),
+    mt.RIC_SUB_DEL_REQ: (_REQUEST, 9, "RICsubscriptionDeleteRequest"),
+    mt.RIC_SUB_DEL_RESP: (_SUCCESS, 9, "RICsubscriptionDeleteResponse"),
+    mt.RIC_SUB_DEL_FAILURE: (_FAILURE, 9, "RICsubscriptionDeleteFailure"),
+}
+TYPES = frozenset(_MESSAGES)
+# Either side's Reset is the same on the wire, and reads as the RIC's.
+_BY_PROCEDURE = {(outcome, code): message_type for message_type, (outcome, code, _) in _MESSAGES.items()}
+_UNANSWERED = (mt.RIC_ERROR_INDICATION, mt.RIC_INDICATION)
+_VITAL_ITEMS = (Ie.E2nodeComponentConfigAddition_Item, Ie.E2nodeComponentConfigAdditionAck_Item)
+_SETUP_FIELDS = {Ie.TransactionID, Ie.GlobalE2node_ID, Ie.RANfunctions_List, Ie.E2nodeComponentConfigAddition_List}
+
+
+def encode(message_type: int, fields: Mapping[Ie, Value]) -> bytes:
+    """Fields that are None are left out."""
+    outcome, code, name = _MESSAGES[message_type]
+    vital_cause = message_type == mt.RIC_SUB_FAILURE
+    listed = [_field(ie, value, ie != Ie.Cause or vital_cause) for ie, value in fields.items() if value is not None]
+    criticality = "ignore" if message_type in _UNANSWERED else "reject"
+    body = {"procedureCode": code, "criticality": criticality, "value": (name, {"protocolIEs": listed})}
+    return asn.encode(_PDU, (outcome, body))
+
+
+def decode(data: bytes) -> tuple[int, Fields]:
+    outcome, body = asn.decode(_PDU, data)
+    if (outcome, body["procedureCode"]) not in _BY_PROCEDURE:
+        raise Unsupported(f"riclab has no procedure {body['procedureCode']}")
+    fields = {field["id"]: field["value"][1] for field in body["value"][1]["protocolIEs"]}
+    return _BY_PROCEDURE[outcome, body["procedureCode"]], fields
+
+
+def to_items(ie: Ie, values: Iterable[Value]) -> list[Value] | None:
+    return [_field(ie, value, ie in _VITAL_ITEMS) for value in values] or None
+
+
+def from_items(items: Iterable[Value] | None) -> list[Value]:
+    return [item["value"][1] for item in items or ()]
+
+
+def to_cause(failure: Failure) -> Value:
+    return tuple(failure.cause.split("/"))
+
+
+def from_cause(cause: Value) -> Failure:
+    """A cause that riclab never gives is unspecified, with its name as the detail."""
+    name = "/".join(map(str, cause or ()))
+    return Failure(cause=Cause(name)) if name in list(Cause) else Failure(cause=Cause.UNSPECIFIED, detail=name[:100])
+
+
+def is_setup(data: bytes) -> bool:
+    """Whether this is an E2 Setup Request of any version, and no other protocol's procedure 1."""
+    ids = _setup_field_ids(data)
+    return Ie.GlobalE2node_ID in ids and ids <= _SETUP_FIELDS
+
+
+def is_version_1_setup(data: bytes) -> bool:
+    """Version 2 gave Setup a transaction id, and changed layouts that pycrate would misread in version 1."""
+    ids = _setup_field_ids(data)
+    return Ie.TransactionID not in ids and bool(ids & {Ie.GlobalE2node_ID, Ie.GlobalRIC_ID})
+
+
+def _setup_field_ids(data: bytes) -> set[int]:
+    if data[1:2] != bytes([_SETUP]):
+        return set()
+    try:
+        _, body = asn.decode("Envelope", data)
+        return {field["id"] for field in asn.decode("Fields", body["fields"])["fields"]}
+    except asn.MALFORMED:
+        return set()
+
+
+def _field(ie: Ie, value: Value, vital: bool) -> Value:
+    return {"id": ie.value, "criticality": "reject" if vital else "ignore", "value": (ie.name.replace("_", "-"), value)}

@@ -1,0 +1,113 @@
+"""RAN functions, as a node announces them in E2 Setup."""
+
+import re
+from contextlib import suppress
+from typing import Literal
+
+from ric_schemas import kpm, rc
+from ric_schemas.e2ap import RC_FUNCTION, RanFunction, Style
+from riclab.captures import asn
+from riclab.captures.asn import Value
+from riclab.captures.captured import Unsupported
+
+KPM_FUNCTION = RanFunction(
+    id=2,
+    short_name=kpm.SHORT_NAME,
+    oid=kpm.OID,
+    styles=tuple(Style(service="report", style=style, name=name) for style, name in kpm.STYLE_NAMES.items()),
+)
+USUAL_FUNCTIONS = (KPM_FUNCTION, RC_FUNCTION)
+"""What a node is taken to have when its Setup is missing."""
+
+_KPM_MESSAGE_FORMATS = {1: 1, 2: 1, 3: 2, 4: 3, 5: 3}
+_RC_FORMATS: dict[Literal["report", "insert", "control", "policy"], dict[str, int]] = {
+    "report": {"action": 1, "header": 1, "message": 2},
+    "insert": {"trigger": 2, "action": 3, "header": 2, "message": 5, "process": 1},
+    "control": {"header": 1, "message": 1, "process": 1, "outcome": 1},
+    "policy": {"trigger": 2},
+}
+_NO_MEASUREMENTS = "none"
+_KPM_VERSION = re.compile(r"\.53148\.1\.(\d+)\.2\.2$")
+
+
+def service_model(function: RanFunction | None) -> Literal["kpm", "rc"]:
+    """Raises Unsupported, with its name, for any other."""
+    if function is None:
+        raise Unsupported("a RAN function that no Setup announced")
+    if function.short_name == rc.SHORT_NAME:
+        return "rc"
+    if function.short_name != kpm.SHORT_NAME:
+        raise Unsupported(f"service model {function.short_name}")
+    if (version := _KPM_VERSION.search(function.oid)) and version[1] not in ("2", "3"):
+        raise Unsupported(f"KPM version {version[1]}; riclab reads 2 and 3")
+    return "kpm"
+
+
+def to_function(function: RanFunction) -> Value:
+    definition: Value = {"name": {"short": function.short_name, "oid": function.oid, "description": "riclab"}}
+    if function.short_name == rc.SHORT_NAME:
+        for style in function.styles:
+            item = {"style": style.style, "name": style.name, **_RC_FORMATS[style.service]}
+            if style.service == "report":
+                item["trigger"] = style.style
+            definition.setdefault(style.service, {"styles": []})["styles"].append(item)
+    elif function.short_name == kpm.SHORT_NAME and function.styles:
+        definition["triggers"] = [{"style": 1, "name": "Periodic", "format": 1}]
+        definition["styles"] = list(map(_to_kpm_style, function.styles))
+    layout = "RcFunction" if function.short_name == rc.SHORT_NAME else "KpmFunction"
+    return {
+        "ranFunctionID": function.id,
+        "ranFunctionDefinition": asn.encode(layout, definition),
+        "ranFunctionRevision": function.revision,
+        "ranFunctionOID": function.oid,
+    }
+
+
+def from_function(item: Value) -> RanFunction:
+    """A definition that cannot be read still gives its name away. KPM and RC then get the usual styles."""
+    data, oid = item["ranFunctionDefinition"], item["ranFunctionOID"].rstrip("\0")
+    text = re.search(rb"ORAN-E2SM-[A-Z]{1,20}", data) or re.search(rb"[A-Za-z][\w-]{3,149}", data)
+    short_name = text[0].decode() if text else oid
+    # FlexRIC has called RC "E2SM-RC".
+    short_name = rc.SHORT_NAME if oid == rc.OID else kpm.SHORT_NAME if _KPM_VERSION.search(oid) else short_name
+    styles = next((usual.styles for usual in USUAL_FUNCTIONS if usual.short_name == short_name), ())
+    with suppress(*asn.MALFORMED):
+        if short_name == kpm.SHORT_NAME:
+            styles = tuple(map(_from_kpm_style, asn.decode("KpmFunction", data).get("styles", ())))
+        elif short_name == rc.SHORT_NAME:
+            definition = asn.decode("RcFunction", data)
+            styles = tuple(
+                Style(service=service, style=_short(style["style"]), name=style["name"].rstrip("\0"))
+                for service in ("report", "control", "policy", "insert")
+                for style in definition.get(service, {}).get("styles", ())
+            )
+    return RanFunction(
+        id=item["ranFunctionID"], short_name=short_name, oid=oid, revision=item["ranFunctionRevision"], styles=styles
+    )
+
+
+def _to_kpm_style(style: Style) -> Value:
+    return {
+        "style": style.style,
+        "name": style.name,
+        "action": style.style,
+        "measurements": [{"name": name} for name in style.measurements or [_NO_MEASUREMENTS]],
+        "header": 1,
+        "message": _KPM_MESSAGE_FORMATS.get(style.style, 1),
+    }
+
+
+def _from_kpm_style(style: Value) -> Style:
+    names = (measurement["name"].rstrip("\0") for measurement in style["measurements"])
+    return Style(
+        service="report",
+        style=_short(style["style"]),
+        name=style["name"].rstrip("\0"),
+        measurements=tuple(name for name in names if name != _NO_MEASUREMENTS),
+    )
+
+
+def _short(style: int) -> int:
+    if not 0 <= style < 2**16:
+        raise Unsupported("a style number is out of range")
+    return style

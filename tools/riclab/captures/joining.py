@@ -1,0 +1,65 @@
+"""Joins the parts of a report or control, which E2AP carries apart, into one columnar message."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riclab.captures.captured import Captured
+
+MAX_JOINED_BYTES = 32 * 2**20
+_PART_BYTES = 500
+"""Counted for every part, so that small ones also reach the limit."""
+
+
+class Part(NamedTuple):
+    captured: Captured
+    whole: Hashable = None
+    """Parts that follow each other are joined if this is the same, and not None."""
+
+
+def join(parts: Iterable[Part]) -> Iterator[Captured]:
+    held: list[Captured] = []
+    held_key, held_bytes = None, 0
+    for captured, whole in parts:
+        columns = _columns(captured) if whole is not None else {}
+        key = (whole, [(name, _form(value)) for name, value in columns.items()]) if columns else None
+        if held and (key != held_key or held_bytes > MAX_JOINED_BYTES):
+            yield _joined(held)
+            held, held_bytes = [], 0
+        if key is None:
+            yield captured
+        else:
+            held.append(captured)
+            held_key, held_bytes = key, held_bytes + _PART_BYTES + sum(map(_size, columns.values()))
+    if held:
+        yield _joined(held)
+
+
+def _columns(captured: Captured) -> dict[str, Any]:
+    return vars(vars(captured.message.payload)["message"])
+
+
+def _form(value: Any) -> object:
+    """What must agree for two parts' values to be joined."""
+    return value.shape[1:] if isinstance(value, np.ndarray) else list(value) if isinstance(value, dict) else value
+
+
+def _size(value: Any) -> int:
+    return sum(map(_size, value.values())) if isinstance(value, dict) else getattr(value, "nbytes", 0)
+
+
+def _concatenate(values: Sequence[Any]) -> Any:
+    if isinstance(values[0], dict):
+        return {name: _concatenate([value[name] for value in values]) for name in values[0]}
+    return np.concatenate(values) if isinstance(values[0], np.ndarray) else values[0]
+
+
+def _joined(parts: Sequence[Captured]) -> Captured:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    payload: Any = first.message.payload
+    content = type(payload.message)(**_concatenate(list(map(_columns, parts))))
+    return first._replace(message=replace(first.message, payload=payload.model_copy(update={"message": content})))

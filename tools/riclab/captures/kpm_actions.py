@@ -1,0 +1,102 @@
+"""E2SM-KPM event triggers and action definitions."""
+
+from collections.abc import Iterable
+
+from ric_schemas.kpm import Condition, KpmDefinition, Measurement
+from riclab.captures import asn
+from riclab.captures.asn import Value
+from riclab.captures.captured import Tally
+from riclab.captures.identities import from_cell, from_ue, to_cell, to_ue
+from riclab.captures.kpm_messages import NO_LABEL, name_of, to_columns
+
+AT_EVERY_TICK_MS = 1
+"""KPM has only periodic triggers. The shortest period stands for none."""
+
+_TESTS = ("RSRP", "RSRQ")
+_EXPRESSIONS = ("equal", "greaterthan", "lessthan")
+_EVERY_UE = {"what": ("rsrp", "true"), "expression": "present"}
+
+
+def encode_trigger(period_ms: int | None) -> bytes:
+    return asn.encode("KpmTrigger", {"format": ("periodic", {"period": period_ms or AT_EVERY_TICK_MS})})
+
+
+def decode_trigger(data: bytes) -> int | None:
+    period_ms = int(asn.decode("KpmTrigger", data)["format"][1]["period"])
+    return None if period_ms == AT_EVERY_TICK_MS else period_ms
+
+
+def encode_action(definition: KpmDefinition, period_ms: int | None, plmn: bytes, tally: Tally) -> bytes:
+    wanted = {
+        "columns": to_columns([measurement.name for measurement in definition.measurements]),
+        "granularity": definition.granularity_period_ms or period_ms or AT_EVERY_TICK_MS,
+    }
+    if definition.cell is not None:
+        wanted["cell"] = to_cell(definition.cell, plmn)
+    ues = [{"ue": to_ue(ue_id, plmn)} for ue_id in definition.ue_ids]
+
+    content: Value
+    match definition.style:
+        case 1:
+            content = "cells", wanted
+        case 2:
+            content = "one", {**ues[0], "wanted": wanted}
+        case 3:
+            columns = [_to_matching(measurement, tally) for measurement in definition.measurements]
+            content = "matching", {**wanted, "columns": columns}
+        case 4:
+            tests = _to_tests(definition.conditions, tally) or [_EVERY_UE]
+            content = "shared", {"tests": [{"test": test} for test in tests], "wanted": wanted}
+        case 5:
+            content = "listed", {"ues": ues, "wanted": wanted}
+    return asn.encode("KpmAction", {"style": definition.style, "format": content})
+
+
+def decode_action(data: bytes, period_ms: int | None, tally: Tally) -> KpmDefinition:
+    action = asn.decode("KpmAction", data)
+    _, content = action["format"]
+    wanted = content.get("wanted", content)
+    ues = [content] if "ue" in content else content.get("ues", ())
+    granularity_ms = wanted["granularity"]
+    return KpmDefinition(
+        style=action["style"],
+        measurements=tuple(_from_column(column, tally) for column in wanted["columns"]),
+        granularity_period_ms=None if granularity_ms == (period_ms or AT_EVERY_TICK_MS) else granularity_ms,
+        cell=from_cell(wanted["cell"]) if "cell" in wanted else None,
+        ue_ids=tuple(from_ue(each["ue"]) for each in ues),
+        conditions=_from_tests((each["test"] for each in content.get("tests", ())), tally),
+    )
+
+
+def _to_matching(measurement: Measurement, tally: Tally) -> Value:
+    conditions = [("test", test) for test in _to_tests(measurement.conditions, tally)] or [("label", NO_LABEL)]
+    return {"measurement": ("name", measurement.name), "conditions": [{"condition": each} for each in conditions]}
+
+
+def _from_column(column: Value, tally: Tally) -> Measurement:
+    conditions = [each["condition"] for each in column.get("conditions", ())]
+    tests = (test for kind, test in conditions if kind == "test")
+    return Measurement(name=name_of(column), conditions=_from_tests(tests, tally))
+
+
+def _to_tests(conditions: Iterable[Condition], tally: Tally) -> list[Value]:
+    tests = []
+    for condition in conditions:
+        if condition.test in _TESTS:
+            value = "real", asn.to_real(condition.value)
+            tests.append({"what": (condition.test.lower(), "true"), "expression": condition.expression, "value": value})
+        else:
+            tally.count(f"KPM conditions left out (KPM has no test of {condition.test})")
+    return tests
+
+
+def _from_tests(tests: Iterable[Value], tally: Tally) -> tuple[Condition, ...]:
+    conditions = []
+    for test in tests:
+        what, (kind, value) = test["what"][0].upper(), test.get("value", (None, None))
+        if what in _TESTS and test.get("expression") in _EXPRESSIONS and kind in ("integer", "real"):
+            value = asn.from_real(value) if kind == "real" else value
+            conditions.append(Condition(test=what, expression=test["expression"], value=value))
+        elif test != _EVERY_UE:
+            tally.count("KPM conditions left out (only comparisons of RSRP and RSRQ carry over)")
+    return tuple(conditions)

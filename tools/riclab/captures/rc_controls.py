@@ -1,0 +1,82 @@
+"""E2SM-RC controls, each of which is for one UE: handovers, answers to inserts, and PRB quotas."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ric_schemas import rc
+from ric_schemas.columns import Int64Array
+from riclab.captures import asn
+from riclab.captures.asn import Value
+from riclab.captures.captured import Unsupported
+from riclab.captures.identities import from_ue, to_ue
+from riclab.captures.parameters import Parameters, find, from_parameters, to_parameters
+from riclab.captures.rc_messages import (
+    HANDOVER,
+    Payload,
+    from_call_process,
+    from_target,
+    to_call_process,
+    to_column,
+    to_target,
+)
+
+Control = rc.HandoverControl | rc.HandoverDecision | rc.PrbQuotaControl
+
+_HANDOVER = {"style": rc.MOBILITY_STYLE, "action": HANDOVER}
+_QUOTA = {"style": rc.RESOURCE_ALLOCATION_STYLE, "action": 6}
+_RATIOS, _POLICY, _MEMBERS, _PLMN, _SLICE, _SLICE_TYPE, _LEAST, _MOST = 1, 3, 4, 7, 8, 9, 11, 12
+
+
+def encode_control(control: Control, plmn: bytes) -> Iterator[Payload]:
+    """One for each row."""
+    if isinstance(control, rc.HandoverDecision) and not len(control.ue_id):
+        yield _payload(("multiple", {"decision": "reject"}), {}, to_call_process(control.call_process_id))
+    for row, ue_id in enumerate(control.ue_id.tolist()):
+        ue = {"ue": to_ue(ue_id, plmn)}
+        match control:
+            case rc.HandoverControl():
+                yield _payload(("single", ue | _HANDOVER), to_target(int(control.target_cell[row]), plmn))
+            case rc.HandoverDecision():
+                header = {**ue, **_HANDOVER, "decision": "accept"}
+                yield _payload(("single", header), {}, to_call_process(control.call_process_id))
+            case rc.PrbQuotaControl():
+                # The quota is that of a slice. riclab has only one, of type 1: broadband.
+                policy = {_MEMBERS: [{_PLMN: plmn, _SLICE: {_SLICE_TYPE: b"\1"}}]}
+                ratios = {_POLICY: policy, _LEAST: int(control.min_pct[row]), _MOST: int(control.max_pct[row])}
+                yield _payload(("single", ue | _QUOTA), {_RATIOS: [ratios]})
+
+
+def decode_control(payload: Payload) -> Control:
+    _, header = asn.decode("ControlHeader", payload.header)["format"]
+    action = {field: header[field] for field in _HANDOVER if field in header}
+    if "decision" in header and payload.call_process and action in (_HANDOVER, {}):
+        accepted = [from_ue(header["ue"])] if header["decision"] == "accept" else []
+        return rc.HandoverDecision(call_process_id=from_call_process(payload), ue_id=to_column(*accepted))
+    if action not in (_HANDOVER, _QUOTA):
+        raise Unsupported("an RC control other than a handover or a PRB quota")
+
+    ue_id = to_column(from_ue(header["ue"]))
+    parameters = from_parameters(asn.decode("ControlMessage", payload.message)["format"][1]["parameters"])
+    if action == _HANDOVER:
+        return rc.HandoverControl(ue_id=ue_id, target_cell=from_target(parameters))
+    if len(parameters[_RATIOS]) > 1:
+        raise Unsupported("PRB quotas for several slices")
+    least, most = find(parameters, _LEAST), find(parameters, _MOST)
+    return rc.PrbQuotaControl(
+        ue_id=ue_id, min_pct=to_column(least or 0), max_pct=to_column(100 if most is None else most)
+    )
+
+
+def controlled_ue(header: bytes) -> Int64Array:
+    """Empty, unless this is an RC control header that names a UE."""
+    with suppress(*asn.MALFORMED):
+        return to_column(from_ue(asn.decode("ControlHeader", header)["format"][1]["ue"]))
+    return to_column()
+
+
+def _payload(header: Value, parameters: Parameters, call_process: bytes | None = None) -> Payload:
+    return Payload(
+        asn.encode("ControlHeader", {"format": header}),
+        asn.encode("ControlMessage", {"format": ("single", {"parameters": to_parameters(parameters)})}),
+        call_process,
+    )

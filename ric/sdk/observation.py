@@ -122,7 +122,7 @@ class RadioObserver(Observer):
         self.shape, self.actions = (4 + 3 * candidates,), 1 + candidates
         self._ues_by_cell: dict[int, float] = {}
         self._load_cells, self._load = np.array([np.iinfo(np.int64).max]), np.zeros(1)
-        self._before: dict[str, tuple[UeMeasurements, Int64Array]] = {}
+        self._before: dict[str, tuple[UeMeasurements, Float32Array, Int64Array]] = {}
 
     def on_load(self, report: KpmReport) -> None:
         self._ues_by_cell.update(zip(report.cell.tolist(), report["RRC.ConnMean"].tolist(), strict=True))
@@ -131,33 +131,34 @@ class RadioObserver(Observer):
         self._load = np.log1p([*(self._ues_by_cell[cell] for cell in cells), 0])
 
     def observe(self, report: UeMeasurements) -> Observation:
-        cells = np.column_stack([report.serving_cell, report.neighbour_cell])
+        cells = np.concatenate([report.serving_cell[:, None], report.neighbour_cell], axis=1)
         place = self._load_cells.searchsorted(cells)
-        load = np.where(self._load_cells[place] == cells, self._load[place], 0)
+        load = self._load[place] * (self._load_cells[place] == cells)
         lead_db = report.neighbour_rsrp_dbm - report.serving_rsrp_dbm[:, None]
         trend_db, since_ms = self._changes(report, lead_db)
 
-        serving = (report.serving_rsrp_dbm + 90) / 20, np.nan_to_num(report.serving_sinr_db) / 10, load[:, 0]
-        stay = np.minimum((report.time_ms - since_ms) / 1000, 2)
-        features = np.column_stack([*serving, stay, lead_db / 5, trend_db, load[:, 1:]]).astype(np.float32)
-        # `fmax` gives a neighbour that is not heard the lowest lead there is.
-        return Observation(report.ue_id, np.minimum(np.fmax(features, self.bounds[0]), self.bounds[1]), cells)
+        serving = report.serving_rsrp_dbm / 20 + 4.5, report.serving_sinr_db / 10, load[:, 0]
+        stay_s = np.minimum((report.time_ms - since_ms) / 1000, 2)
+        columns = np.array([*serving, stay_s]).T, lead_db / 5, trend_db, load[:, 1:]
+        # `fmax` gives what is unknown, such as a neighbour that is not heard, the lowest value there is.
+        features = np.fmax(np.concatenate(columns, axis=1, dtype=np.float32), self.bounds[0])
+        return Observation(report.ue_id, np.minimum(features, self.bounds[1]), cells)
 
     def _changes(self, report: UeMeasurements, lead_db: Float32Array) -> tuple[Float32Array, Int64Array]:
         """How each lead has changed, or 0 if it is new, and since when each UE has been on its cell."""
-        trend_db, since_ms = np.zeros_like(lead_db), np.full(len(report), report.time_ms)
+        trend_db, since_ms = np.zeros(lead_db.shape, np.float32), np.full(len(report), report.time_ms)
         if report.node in self._before:
-            before, before_since_ms = self._before[report.node]
-            row = np.minimum(before.ue_id.searchsorted(report.ue_id), len(before) - 1)
+            before, old_lead_db, old_since_ms = self._before[report.node]
+            order = before.ue_id.argsort()
+            row = order.take(before.ue_id.searchsorted(report.ue_id, sorter=order), mode="clip")
             stayed = (before.ue_id[row] == report.ue_id) & (before.serving_cell[row] == report.serving_cell)
-            since_ms = np.where(stayed, before_since_ms[row], since_ms)
-            old_lead_db = before.neighbour_rsrp_dbm[row] - before.serving_rsrp_dbm[row, None]
-            same = report.neighbour_cell[:, :, None] == before.neighbour_cell[row, None, :]
-            same &= stayed[:, None, None] & (report.neighbour_cell != NO_CELL)[:, :, None]
-            ue, now, then = same.nonzero()
-            trend_db[ue, now] = lead_db[ue, now] - old_lead_db[ue, then]
+            since_ms = np.where(stayed, old_since_ms[row], since_ms)
+            heard = np.where(stayed[:, None], before.neighbour_cell.take(row, axis=0), NO_CELL)
+            ue, now, then = (report.neighbour_cell[:, :, None] == heard[:, None, :]).nonzero()
+            trend_db[ue, now] = lead_db[ue, now] - old_lead_db[row[ue], then]
+            trend_db[report.neighbour_cell == NO_CELL] = 0
         if len(report):
-            self._before[report.node] = report, since_ms
+            self._before[report.node] = report, lead_db, since_ms
         return trend_db, since_ms
 
 

@@ -49,3 +49,35 @@ def train(
     ]
     show(table(["Curve", "Points", "First", "Halfway", "Last"], rows))
     show(*(f"Wrote {path}" for path in sorted(training.folder.iterdir())))
+
+
+def oracle(
+    scenario: options.Scenario = "urban-ring",
+    handover_cost: Annotated[
+        list[float] | None, Option(metavar="MBIT", help="What a handover costs, a row for each; or 0.5, 2 and 5.")
+    ] = None,
+    outage_cost: Annotated[float, Option(metavar="MBIT", help="What a second of outage costs.")] = 100,
+    with_load: Annotated[bool, Option("--with-load", help="Let it use the load of each cell as well.")] = False,
+    seeds: Annotated[int, Option(help="How many seeds it runs on.")] = 30,
+    first_seed: Annotated[int, Option(help="The first of them.")] = 0,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what handovers could achieve with the true channel and the future known."""
+    from riclab.cli.tables import show_comparison
+    from riclab.learning.app_steps import progress_bar
+    from riclab.learning.oracle import HANDOVER_COSTS_MBIT
+    from riclab.notation import parse_settings
+
+    with progress_bar("Runs") as progress:
+        comparison = riclab.oracle(
+            scenario,
+            handover_cost_mbit=handover_cost or HANDOVER_COSTS_MBIT,
+            outage_cost_mbit_s=outage_cost,
+            with_load=with_load,
+            seeds=seeds,
+            first_seed=first_seed,
+            settings=parse_settings(settings or []),
+            progress=progress,
+        )
+    print(comparison.model_dump_json()) if as_json else show_comparison(comparison)

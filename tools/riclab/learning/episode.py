@@ -15,7 +15,7 @@ from ric.sdk.observation import Handovers, Observation, Observer
 from ric.sdk.policies import Enrichment
 from ric.sdk.reports import REPORTS, KpmReport, UeEvents, UeMeasurements
 from ric.transport.clock import Clock
-from ric_schemas.columns import Int64Array
+from ric_schemas.columns import BoolArray, Int64Array
 from ric_schemas.kpm import KpmDefinition, Measurement
 from ric_schemas.o1 import O1Feedback
 from ric_schemas.rc import MobilityRule
@@ -75,6 +75,9 @@ class Episode:
         self._run_to_decision()
         return feedback(self.network, before)
 
+    def controlled_among(self, ue_id: Int64Array) -> BoolArray | slice:
+        return slice(None) if self.controlled == len(self.network.ues) else ue_id < self.controlled
+
     def _subscribe(self, gnb: int) -> list[Reporter]:
         network, observer = self.network, self.observer
         reporters: list[Reporter] = [EventReporter(network, gnb, None)] if observer.wants("on_events") else []
@@ -120,5 +123,5 @@ class Episode:
 
     def _control(self, gnb: int, handovers: Handovers) -> None:
         ue_id, target_cell = handovers
-        ours = ue_id < self.controlled
+        ours = self.controlled_among(ue_id)
         ask_for_handovers(self._controls, self.network, gnb, ue_id[ours], target_cell[ours])

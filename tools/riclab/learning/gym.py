@@ -105,7 +105,7 @@ class HandoverVectorEnv(VectorEnv[Any, Any, Any]):
         action_mask[:, 0] = True
         for first, episode in self._episodes.items():
             for _, observation in episode.observations:
-                ours = observation.ue_id < episode.controlled
+                ours = episode.controlled_among(observation.ue_id)
                 rows = first + observation.ue_id[ours]
                 self._features[rows], action_mask[rows] = observation.features[ours], observation.action_mask[ours]
                 deciding[rows] = True
@@ -114,7 +114,7 @@ class HandoverVectorEnv(VectorEnv[Any, Any, Any]):
             by_network = np.array([score(each.network).kpis for each in self._episodes.values()], object)
             info["kpis"] = by_network[np.arange(self.num_envs) // self.scenario.ues.count]
         # Gymnasium's convention: `_key` says which sub-environments have `key`.
-        return self._features.copy(), info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+        return self._features.copy(), info | dict.fromkeys([f"_{key}" for key in info], np.ones(self.num_envs, bool))
 
 
 class HandoverEnv(gymnasium.Env[Float32Array, np.int64]):

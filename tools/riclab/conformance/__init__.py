@@ -1,0 +1,77 @@
+"""`conform`: tests an implementation of one of riclab's interfaces as a black box. docs/conformance.md is the guide."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from ric_schemas.errors import InputError, unknown
+from riclab.conformance import a1, e2_node, own, ric, trace, xapp
+from riclab.conformance.checks import Check, Options, Suite
+from riclab.conformance.results import Report, Result, Rule
+
+SUITES: dict[str, Suite[Any]] = {rules.suite.target: rules.suite for rules in (e2_node, ric, a1, xapp, trace)}
+
+
+def conform(
+    target: str | None = None,
+    where: str | Path | None = None,
+    *,
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    progress: Callable[[Result], object] = lambda result: None,
+    **options: object,
+) -> Report:
+    """Run the checks of one target, or of all. Without `where`, riclab's own component is started and tested.
+
+    `only` and `skip` are check ids, with `*` as a wildcard. The other keywords are the fields of `Options`.
+    """
+    if where is not None and target is None:
+        raise InputError(f"{where} needs a target: one of {', '.join(SUITES)}")
+    given, chosen, stop = Options.from_user(options, "conform", "option"), _choose(target, only, skip), Event()
+
+    def run(name: str) -> list[Result]:
+        results = []
+        found = own.TARGETS[name](given) if where is None else nullcontext((str(where), given))
+        with found as (place, settled), SUITES[name].reach(place, settled) as stage:
+            for check in chosen[name]:
+                if not stop.is_set():
+                    results.append(check.run(stage, given.timeout_s))
+                    progress(results[-1])
+        return results
+
+    if len(chosen) == 1:
+        return Report(checks=tuple(run(*chosen)))
+    # The suites spend most of their time waiting.
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        try:
+            return Report(checks=tuple(result for results in pool.map(run, chosen) for result in results))
+        finally:
+            stop.set()
+
+
+def list_checks(target: str | None = None, *, only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Rule]:
+    return [check.rule for checks in _choose(target, only, skip).values() for check in checks]
+
+
+def _choose(target: str | None, only: Sequence[str], skip: Sequence[str]) -> dict[str, list[Check[Any]]]:
+    if target is not None and target not in SUITES:
+        raise InputError(unknown("target", target, SUITES))
+    checks = {check.rule.id: check for name in SUITES if target in (None, name) for check in SUITES[name].checks}
+
+    def matching(patterns: Sequence[str]) -> set[str]:
+        for pattern in patterns:
+            if not any(fnmatchcase(identity, pattern) for identity in checks):
+                raise InputError(unknown("check", pattern, checks))
+        return {identity for identity in checks for pattern in patterns if fnmatchcase(identity, pattern)}
+
+    wanted = matching(only or ["*"]) - matching(skip)
+    if not wanted:
+        raise InputError("no check is left to run")
+    chosen: dict[str, list[Check[Any]]] = {}
+    for identity in filter(wanted.__contains__, checks):
+        chosen.setdefault(identity.partition(".")[0], []).append(checks[identity])
+    return chosen

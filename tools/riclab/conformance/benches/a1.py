@@ -1,0 +1,238 @@
+"""Plays the non-RT RIC to an A1 server. All that it creates has a random id, and it deletes nothing else."""
+
+import json
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydantic import ValidationError
+
+from ric.transport.sockets import Address
+from ric_schemas import message_types as mt
+from ric_schemas.a1 import PolicyRequest, PolicyResponse
+from ric_schemas.errors import InputError, RunError
+from ric_schemas.model import Model, explain
+from riclab.conformance.benches.ric import Ric
+from riclab.conformance.checks import Failed, Options, Skipped, Trial, expect
+from riclab.conformance.wire import Link
+
+log = logging.getLogger(__name__)
+
+OSC, STANDARD = "/a1-p", "/A1-P/v2"
+SCHEMA = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "type": "object",
+    "properties": {"level": {"type": "integer", "minimum": 0}},
+    "required": ["level"],
+    "additionalProperties": False,
+}
+MAX_BODY_BYTES = 16 * 2**20
+CLEAN_UP_S = 20.0
+"""O-RAN SC's mediator keeps a deleted policy for 5 s by default, and its type cannot go before it."""
+_POLL_S = 0.05
+
+
+class Sample(Model):
+    """`--policy FILE`: a type that the server has in the standard dialect, and policies of it."""
+
+    type: str
+    policy: dict[str, Any]
+    invalid: dict[str, Any] | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "Sample":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain(error, cls)}") from None
+
+
+@dataclass(frozen=True)
+class PolicyType:
+    """A type to try policies on, as one dialect shows it."""
+
+    path: str
+    id: int | str
+    policy: dict[str, Any]
+    replacement: dict[str, Any]
+    invalid: dict[str, Any] | None
+
+
+class Server:
+    def __init__(self, client: httpx.Client, options: Options) -> None:
+        self.trial = Trial(options.wait_s)
+        self._client = client
+        self._options = options
+        self._sample = Sample.read(options.policy) if options.policy else None
+        self._ric = Address.parse(options.ric) if options.ric else None
+        self._created: list[str] = []
+        self._listed = {prefix: self.call("GET", f"{prefix}/policytypes").status_code for prefix in (OSC, STANDARD)}
+        if 200 not in self._listed.values():
+            answers = " and ".join(f"{prefix}/policytypes gave {status}" for prefix, status in self._listed.items())
+            raise RunError(f"{client.base_url} speaks neither A1 dialect: {answers}")
+
+    def begin(self, trial: Trial) -> "Server":
+        self.trial = trial
+        return self
+
+    def call(self, method: str, path: str, body: object = None, **request: Any) -> httpx.Response:
+        self.trial.sent.append(f"{method} {path} {request.get('content', '' if body is None else json.dumps(body))}")
+        timeout_s = self.trial.left_s("an answer")
+        with self._client.stream(method, path, json=body, timeout=timeout_s, **request) as response:
+            content = bytearray()
+            for chunk in response.iter_bytes():
+                content += chunk
+                self.trial.left_s("the whole answer")
+                expect(len(content) <= MAX_BODY_BYTES, f"at most {MAX_BODY_BYTES} bytes", "more")
+        headers = {name: response.headers[name] for name in ("content-type", "location") if name in response.headers}
+        return httpx.Response(response.status_code, headers=headers, content=bytes(content))
+
+    def gives(self, status: int, method: str, path: str, body: object = None, **request: Any) -> httpx.Response:
+        response = self.call(method, path, body, **request)
+        expect(response.status_code == status, str(status), f"{response.status_code} {response.text}")
+        return response
+
+    def get(self, path: str) -> Any:
+        response = self.gives(200, "GET", path)
+        try:
+            return response.json()
+        except ValueError:
+            raise Failed("JSON", response.text) from None
+
+    def shows(self, path: str, key: str, value: str) -> None:
+        """Sooner or later."""
+        while (body := self.get(path)).get(key) != value:
+            self.trial.left_s(f"{key} {value}", lambda: f": {body}")
+            time.sleep(_POLL_S)
+
+    def types(self, prefix: str) -> str:
+        """The path of the dialect's types. Skips the check if the server does not have the dialect."""
+        if self._listed[prefix] == 404:
+            raise Skipped(f"the server does not serve {prefix}")
+        return f"{prefix}/policytypes"
+
+    def unused_type(self, prefix: str) -> tuple[str, int]:
+        """The path and id of a type that does not exist. If it comes to, it is deleted at the end."""
+        taken = set(map(str, self.get(self.types(prefix))))
+        while str(type_id := 2**30 + secrets.randbelow(2**30)) in taken:
+            pass
+        if prefix == OSC:
+            self._created.append(f"{OSC}/policytypes/{type_id}")
+        return f"{prefix}/policytypes/{type_id}", type_id
+
+    def new_type(self, prefix: str) -> PolicyType:
+        """The standard dialect cannot create a type, so there it is the sample's, or one made in the other dialect."""
+        types = self.types(prefix)
+        if prefix == STANDARD and (sample := self._sample):
+            return PolicyType(f"{types}/{quote(sample.type, '')}", sample.type, *2 * [sample.policy], sample.invalid)
+        if prefix == STANDARD and self._listed[OSC] != 200:
+            raise Skipped("no policy type can be created here; name one with --policy FILE")
+        path, type_id = self.unused_type(OSC)
+        self.gives(201, "PUT", path, body := type_body(type_id))
+        shown = body["name"] if prefix == STANDARD and body["name"] in self.get(types) else type_id
+        return PolicyType(f"{types}/{shown}", shown, {"level": 1}, {"level": 2}, {"level": "high"})
+
+    def unused_policy(self, type_path: str) -> str:
+        """The path of a policy that does not exist. If it comes to, it is deleted after the check."""
+        path = f"{type_path}/policies/riclab-conform-{secrets.token_hex(8)}"
+        self.trial.callback(self._delete, path, 0)
+        return path
+
+    def new_policy(self, prefix: str) -> tuple[PolicyType, str]:
+        policy_type = self.new_type(prefix)
+        return policy_type, self.put(policy_type)
+
+    def put(self, policy_type: PolicyType, **query: str) -> str:
+        path = self.unused_policy(policy_type.path)
+        self.gives(202 if path.startswith(OSC) else 201, "PUT", path, policy_type.policy, params=query)
+        return path
+
+    def handler(self, policy_type: PolicyType) -> Link:
+        """An xApp that takes the policies of a type that the kit has created."""
+        if self._ric is None or (self._sample and policy_type.id == self._sample.type):
+            raise Skipped("it takes an xApp for a type of the kit's own; give the server's RIC with --ric")
+        type_id = int(str(policy_type.id).rpartition("-")[2])
+        return Ric(self._ric, self._options, self.trial).app(routes=[(mt.A1_POLICY_REQ, type_id)])
+
+    def listener(self) -> tuple[str, Callable[[], Any]]:
+        """A URL on loopback, and a function that waits for the JSON that is next posted to it."""
+        if not Address(self._client.base_url.host).is_loopback:
+            raise Skipped("the kit takes notifications on loopback only")
+        trial, posted = self.trial, list[bytes]()
+
+        class Handler(BaseHTTPRequestHandler):
+            timeout = trial.timeout_s
+
+            def do_POST(self) -> None:
+                posted.append(self.rfile.read(min(int(self.headers["content-length"] or 0), MAX_BODY_BYTES)))
+                self.send_response_only(204)
+                self.end_headers()
+
+        def next_post() -> Any:
+            while not posted:
+                server.timeout = trial.left_s("a POST to the notification destination")
+                server.handle_request()
+            return json.loads(posted.pop())
+
+        server = trial.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+        return f"http://127.0.0.1:{server.server_port}/status", next_post
+
+    def clean_up(self) -> None:
+        deadline_s = time.monotonic() + CLEAN_UP_S
+        for path in self._created:
+            self._delete(path, deadline_s)
+
+    def _delete(self, path: str, deadline_s: float) -> None:
+        try:
+            while (status := self._client.delete(path).status_code) == 400 and time.monotonic() < deadline_s:
+                time.sleep(_POLL_S)
+            if status < 300 or self._client.get(path).status_code != 200:
+                return
+        except httpx.HTTPError:
+            pass
+        log.warning("could not delete %s, which the kit may have created", path)
+
+
+def type_body(type_id: int) -> dict[str, Any]:
+    name = f"riclab-conform-{type_id}"
+    return {"name": name, "description": "A test; safe to delete", "policy_type_id": type_id, "create_schema": SCHEMA}
+
+
+def take_policy(app: Link, status: Any = None) -> PolicyRequest:
+    """The next policy message. With `status`, it is answered."""
+    request = PolicyRequest.decode(app.take(mt.A1_POLICY_REQ))
+    if status:
+        ids = {"policy_type_id": request.policy_type_id, "policy_instance_id": request.policy_instance_id}
+        app.send(
+            mt.A1_POLICY_RESP, PolicyResponse.model_validate({**ids, "handler_id": app.name, "status": status}).encode()
+        )
+    return request
+
+
+@contextmanager
+def reach(where: str, options: Options) -> Iterator[Callable[[Trial], Server]]:
+    if not where.startswith(("http://", "https://")):
+        raise InputError(f"{where!r} is not a URL such as http://127.0.0.1:10000")
+    root = where.rstrip("/").removesuffix(OSC).removesuffix(STANDARD)
+    headers = {"authorization": f"Bearer {options.token}"} if options.token else {}
+    try:
+        with httpx.Client(base_url=root, headers=headers, trust_env=False) as client:
+            server = Server(client, options)
+            try:
+                yield server.begin
+            finally:
+                server.clean_up()
+    except httpx.InvalidURL as error:
+        raise InputError(f"{where}: {error}") from None
+    except httpx.HTTPError as error:
+        raise RunError(f"no A1 server answers at {where}: {error}") from None

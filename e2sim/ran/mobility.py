@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from e2sim.ran.compiled import kernel
+from e2sim.ran.flights import Flight, planned_routes
 from e2sim.ran.layout import Area
 from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, GivenRoute, Leg, Traveller
-from e2sim.scenario import MODES, Mode, Scenario, Ues
+from e2sim.scenario import MODES, Mode, Movement, Scenario, Ues
 from ric_schemas.columns import Float64Array, Int64Array
 
 ARRIVAL_M = 0.05
@@ -42,17 +43,23 @@ class Mobility:
         self._arrived = np.zeros(count, np.int64)
         self._routes: list[Iterator[Leg]] = []
         self._legs: list[Leg] = []
+        self.flights: list[Flight] = []
+        """Of the UAVs whose plans are filed."""
 
         across = Random(f"railway {scenario.site_seed}").uniform(0.55, 0.8)
         railway_radius_m = area.inner_m + across * (area.outer_m - area.inner_m)
+        given = {**planned_routes(scenario), **given}
         for ue, index in enumerate(self.mode.tolist()):
-            if ue in given:
-                self._equip(ue, given[ue])
-                route, progress = given[ue].travelled(), 0.0
-            else:
-                rng = Random(f"route {seed} {ue}")
-                traveller = Traveller(movements[index], area, railway_radius_m, limits[index], rng)
-                route, progress = VEHICLES[MODES[index]].route(traveller), rng.random()
+            movement = self._equip(ue, given[ue]) if ue in given else movements[index]
+            mode, rng = MODES[self.mode[ue]], Random(f"route {seed} {ue}")
+            traveller = Traveller(movement, area, railway_radius_m, self._acceleration[ue], rng)
+            route = given[ue].travelled() if ue in given else VEHICLES[mode].route(traveller)
+            progress = 0.0 if ue in given else rng.random()
+            # A track overrides the route, so a plan for its UE would be false.
+            if mode == "uav" and ue >= len(scenario.ues.tracks):
+                flight = Flight(ue, route, traveller, scenario, Random(f"flight {seed} {ue}"))
+                route, progress = flight.fly(progress)
+                self.flights += [flight] if flight.is_filed else []
             self._start(route, progress)
 
     def advance(self, seconds: float) -> None:
@@ -63,12 +70,14 @@ class Mobility:
             for ue in self._arrived[:count].tolist():
                 self._take_next_leg(ue)
 
-    def _equip(self, ue: int, route: GivenRoute) -> None:
+    def _equip(self, ue: int, route: GivenRoute) -> Movement:
         """A given route sets its UE's limits, whatever the scenario says of the mode."""
         mode = route.mode or MODES[self.mode[ue]]
         self.mode[ue] = MODES.index(mode)
-        self._acceleration[ue] = _acceleration_m_s2(mode, max(leg.cruise_m_s for leg in route.legs))
-        self._height_m[ue] = min(leg.z_m for leg in route.legs), max(leg.z_m for leg in route.legs)
+        speed_m_s, heights_m = max(leg.cruise_m_s for leg in route.legs), [leg.z_m for leg in route.legs]
+        movement = Movement(speed_m_s=(speed_m_s, speed_m_s), height_m=(min(heights_m), max(heights_m)))
+        self._acceleration[ue], self._height_m[ue] = _acceleration_m_s2(mode, speed_m_s), movement.height_m
+        return movement
 
     def _start(self, route: Iterator[Leg], progress: float) -> None:
         """Put a UE part of the way along its first leg, already at speed unless it has yet to set off."""

@@ -43,6 +43,8 @@ class OwnMobility:
         """A UE follows the last rule that covers it. What a rule leaves out comes from the scenario."""
         default = self._network.scenario.ran_a3
         self._insert = insert
+        while self._calls and insert is None:
+            self._calls.popitem()[1].timer.cancel()
         self._rules = [MobilityRule(), *rules]
         self._rule_of = np.full(len(self._network.ues), 0 if default.enabled or insert else _NO_RULE)
         for index, rule in enumerate(rules, start=1):

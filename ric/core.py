@@ -108,6 +108,8 @@ class Ric:
 
     def _register(self, peer: Peer, message: Message) -> None:
         new = peer not in self.apps.by_peer
+        if new and self.nodes.on(peer):
+            raise Refused(Cause.SEMANTIC_ERROR, "a node cannot register as an app")
         app = self.apps.register(peer, message.read(Registration))
         peer.label = f"app {app.name}"
         if new:

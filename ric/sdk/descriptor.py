@@ -63,3 +63,10 @@ class Descriptor(_Part):
         ports = (*self.messaging.ports, self.rmr)
         numbers = NUMBERS | {named.name: named.id for port in ports for named in port.mtypes}
         return tuple(numbers[name] for port in ports for name in port.receives if name in numbers)
+
+    @property
+    def unknown_messages(self) -> tuple[str, ...]:
+        """The names that `receives` leaves out."""
+        ports = (*self.messaging.ports, self.rmr)
+        known = NUMBERS.keys() | {named.name for port in ports for named in port.mtypes}
+        return tuple(name for port in ports for name in port.receives if name not in known)

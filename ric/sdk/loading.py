@@ -39,6 +39,7 @@ class ConfiguredApp:
     controls: Model
     receives: tuple[int, ...] = ()
     policy_types: tuple[int, ...] = ()
+    unknown_messages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         period_s = getattr(self.cls, "period_s", 1) if self.is_rapp else 1
@@ -82,6 +83,7 @@ def configure(spec: AppSpec) -> ConfiguredApp:
         controls=cls.Controls.from_user({**descriptor.controls, **spec.controls}, given_in, "control"),
         receives=descriptor.receives,
         policy_types=descriptor.policy_types,
+        unknown_messages=descriptor.unknown_messages,
     )
 
 

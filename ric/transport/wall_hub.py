@@ -29,11 +29,14 @@ class _Connection(Peer):
         self.identity = identity
         self.missed_keep_alives = 0
         self.blocked_until_s = 0.0
+        self.lost = False
         self._to_flush = to_flush
 
     def send(self, message: Message) -> None:
-        self.outbox.append(message)
-        self._to_flush[self] = None
+        # The answers to a peer's requests may come after it has gone.
+        if not self.lost:
+            self.outbox.append(message)
+            self._to_flush[self] = None
 
 
 class WallHub(Pump):
@@ -110,6 +113,7 @@ class WallHub(Pump):
 
     def _drop(self, connection: _Connection, reason: str) -> None:
         log.info("lost %s: %s", connection.label, reason)
+        connection.lost = True
         del self._connections[connection.identity]
         self._hub.disconnect(connection)
         self._to_flush.pop(connection, None)

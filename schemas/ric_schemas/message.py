@@ -114,4 +114,4 @@ def _unpack(data: bytes) -> Any:
     try:
         return msgpack.unpackb(data)
     except (ValueError, TypeError) as error:
-        raise ProtocolError(f"not msgpack: {error or type(error).__name__}") from None
+        raise ProtocolError(f"not msgpack: {str(error) or type(error).__name__}") from None

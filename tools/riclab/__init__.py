@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from riclab.benchmarks import bench as bench
     from riclab.catalogue import list_apps as list_apps
     from riclab.catalogue import list_scenarios as list_scenarios
+    from riclab.conformance import conform as conform
     from riclab.experiments import compare as compare
     from riclab.experiments import run as run
     from riclab.learning.oracle import oracle as oracle
@@ -42,6 +43,7 @@ _HOMES = {
     "TraceFile": "riclab.traces",
     "bench": "riclab.benchmarks",
     "compare": "riclab.experiments",
+    "conform": "riclab.conformance",
     "export_trace": "riclab.traces.conversion",
     "import_trace": "riclab.traces.conversion",
     "list_apps": "riclab.catalogue",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ric_schemas.errors import InputError, RiclabError
-from riclab.cli import experiments, osc, serve, tools, trace, train, up
+from riclab.cli import conform, experiments, osc, serve, tools, trace, train, up
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(experiments.compare)
@@ -18,6 +18,7 @@ app.command()(train.train)
 app.command()(trace.replay)
 app.add_typer(trace.app, name="trace")
 app.command(context_settings=osc.PASS_ARGUMENTS_ON)(osc.osc)
+app.command()(conform.conform)
 app.command()(tools.new)
 app.command("list")(tools.list_all)
 app.command()(tools.bench)

@@ -1,4 +1,4 @@
-"""riclab's commands as Python functions. docs/python.md is the guide."""
+"""riclab's commands as Python functions. docs/commands.md is the guide."""
 
 import sys
 from importlib import import_module

@@ -6,6 +6,7 @@ import numpy as np
 
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import PING_PONG_MS, Records
+from e2sim.ran.radio import RadioSource
 from e2sim.recording import Recording
 from e2sim.scenario import MODES
 from ric_schemas.kpis import Kpis, Score
@@ -21,11 +22,10 @@ def score(network: Network) -> Score:
     for name in counters.dtype.names or ():
         counters[name] -= unscored[name]
     span_ms = max(network.now_ms - radio.scored_from_ms, 0)
-    has_sinr = not math.isnan(radio.noise_mw)
     modes = [] if radio.mode is None else np.unique(radio.mode).tolist()
     return Score(
-        kpis=_kpis(counters, span_ms, has_sinr),
-        by_mode={MODES[mode]: _kpis(counters[radio.mode == mode], span_ms, has_sinr) for mode in modes},
+        kpis=_kpis(counters, span_ms, radio),
+        by_mode={MODES[mode]: _kpis(counters[radio.mode == mode], span_ms, radio) for mode in modes},
     )
 
 
@@ -53,13 +53,13 @@ def score_recorded(recording: Recording) -> Score:
         handovers=handovers,
         handovers_per_ue_min=_ratio(60_000 * handovers, ue_ms),
         ping_pong_pct=_ratio(100 * ping_pongs, handovers),
-        rsrp_dbm=_ratio(rsrp_dbm_ms, measured_ms),
+        rsrp_dbm=_ratio(rsrp_dbm_ms, measured_ms) if recording.has_rsrp else None,
         unmeasured_pct=_ratio(100 * (ue_ms - measured_ms), ue_ms),
     )
     return Score(kpis=kpis)
 
 
-def _kpis(counters: Records, span_ms: int, has_sinr: bool) -> Kpis:
+def _kpis(counters: Records, span_ms: int, radio: RadioSource) -> Kpis:
     total = {name: counters[name].sum().item() for name in counters.dtype.names or ()}
     ue_ms = len(counters) * span_ms
     handovers = total["handovers"]
@@ -68,10 +68,10 @@ def _kpis(counters: Records, span_ms: int, has_sinr: bool) -> Kpis:
         handovers_per_ue_min=_ratio(60_000 * handovers, ue_ms),
         ping_pong_pct=_ratio(100 * total["ping_pongs"], handovers),
         interruption_pct=_ratio(100 * total["interruption_ms"], ue_ms),
-        rsrp_dbm=_ratio(total["rsrp_dbm_ms"], total["measured_ms"]),
+        rsrp_dbm=_ratio(total["rsrp_dbm_ms"], total["measured_ms"]) if radio.has_rsrp else None,
         unmeasured_pct=_ratio(100 * total["unmeasured_ms"], ue_ms),
     )
-    if not has_sinr:
+    if math.isnan(radio.noise_mw):
         return from_levels
 
     mbit = total["bits"] / 1e6

@@ -31,6 +31,8 @@ class RadioSource(ABC):
     end_ms: int
     noise_mw: float
     """NaN for a source that cannot tell SINR."""
+    has_rsrp = True
+    """False if the levels only stand in for RSRP."""
 
     rsrp_dbm: Float32Array
     """(cells, ues) the truth. NaN is unknown."""
@@ -93,7 +95,7 @@ class RecordedRadio(RadioSource):
         self._recording = recording
         self.cells = Cells(recording.cell_ids, recording.cell_pcis, gnb=np.ones_like(recording.cell_ids))
         self.mode = None
-        self.noise_mw = np.nan
+        self.noise_mw, self.has_rsrp = np.nan, recording.has_rsrp
         self.scored_from_ms, self.end_ms = START_MS, recording.end_ms
         self._level_ms = recording.level_ms + START_MS
 

@@ -34,7 +34,7 @@ def compare(
     from riclab.notation import parse_settings
 
     configure_logging("warning", once=True)
-    with _apps_print_to_stderr(), _progress_bar() as progress:
+    with apps_print_to_stderr(), _progress_bar() as progress:
         comparison = riclab.compare(
             scenario,
             apps or DEFAULT_APPS,
@@ -69,7 +69,7 @@ def run(
     from riclab.notation import parse_settings
 
     configure_logging("warning", once=True)
-    with _apps_print_to_stderr():
+    with apps_print_to_stderr():
         result = riclab.run(
             scenario,
             apps or "a3",
@@ -85,7 +85,7 @@ def run(
 
 
 @contextmanager
-def _apps_print_to_stderr() -> Iterator[None]:
+def apps_print_to_stderr() -> Iterator[None]:
     """Standard output is for the result alone, whether an app writes from Python or from a C library."""
     saved = os.dup(1)
     os.dup2(2, 1)

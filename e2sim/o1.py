@@ -6,7 +6,7 @@ import numpy as np
 
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import Records
-from e2sim.ran.radio import ModelRadio
+from e2sim.ran.radio import ModelRadio, RecordedRadio
 from e2sim.reporters import Period
 from ric_schemas.columns import Float64Array
 from ric_schemas.o1 import PERIOD_MS, O1Cells, O1Data, O1Feedback, O1History
@@ -47,6 +47,7 @@ class O1Collector:
             history=O1History(**dict(zip(O1History.model_fields, columns, strict=True))),
             feedback=feedback(network, self._before),
             cells=self._cells,
+            flight_plans=tuple(network.radio.flight_plans(network.now_ms)),
         )
         self._samples, self._start_ms, self._before = [], network.now_ms, network.counters.copy()
         return data
@@ -54,6 +55,8 @@ class O1Collector:
     def _locate(self) -> tuple[Float64Array, Float64Array]:
         """Positions and velocities (ues, 3). The position error is a Gauss-Markov process, as a GNSS fix drifts."""
         network, settings = self._network, self._settings
+        if isinstance(network.radio, RecordedRadio):
+            return network.radio.flights.locate(network.now_ms)
         if not isinstance(network.radio, ModelRadio):
             return np.full_like(self._drift, np.nan), np.full_like(self._drift, np.nan)
         kept = math.exp(-(network.now_ms - self._sampled_ms) / 1000 / settings.position_drift_s)

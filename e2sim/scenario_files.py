@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from e2sim.ran.flight_files import with_plans_read
 from e2sim.scenario import Scenario
 from ric_schemas.errors import InputError, unknown
 
@@ -23,7 +24,7 @@ def load_scenario(
     scenario = source if isinstance(source, Scenario) else _read(_locate(source))
     if not settings:
         return scenario
-    changes = [_nested(key, value) for key, value in settings.items()]
+    changes = [with_plans_read(_nested(key, value), Path()) for key, value in settings.items()]
     return Scenario.from_user(reduce(_merged, changes, scenario.model_dump()), "--set", "scenario key")
 
 
@@ -53,7 +54,7 @@ def _read(path: Path) -> Scenario:
     if base_name is not None and str(base_name) not in BUILT_IN:
         raise InputError(f"{path}: base: {unknown('scenario', str(base_name), BUILT_IN)}")
     base = Scenario() if base_name is None else _read(BUILT_IN[base_name])
-    values = {"name": path.stem, "description": ""} | values
+    values = {"name": path.stem, "description": ""} | with_plans_read(values, path.parent)
     return Scenario.from_user(_merged(base.model_dump(), values), str(path), "scenario key")
 
 

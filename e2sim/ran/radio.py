@@ -9,10 +9,12 @@ from e2sim.ran.channel import ChannelMap
 from e2sim.ran.compiled import db_to_linear, f32, kernel
 from e2sim.ran.layout import Cells
 from e2sim.ran.mobility import Mobility
+from e2sim.ran.recorded_flights import RecordedFlights
 from e2sim.ran.tracks import Tracks
 from e2sim.recording import START_MS, Recording
 from e2sim.scenario import Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.flights import FiledPlan
 
 FILTER_PERIOD_MS = 200
 """TS 38.331 clause 5.5.3.2 states the filter's weight for samples this far apart."""
@@ -51,6 +53,9 @@ class RadioSource(ABC):
         """(ues,) where each UE starts: on its strongest cell at the first measurement."""
         return _strongest(self.rsrp_dbm)
 
+    def flight_plans(self, now_ms: int) -> list[FiledPlan]:
+        return []
+
 
 class ModelRadio(RadioSource):
     """Moving UEs in a channel map, with measurement error and the layer-3 filter."""
@@ -82,6 +87,9 @@ class ModelRadio(RadioSource):
         _sample(self.rsrp_dbm, self._errors_db, self._random_state, weight, self.measured_dbm, self.total_mw)
         return now_ms + self._tick_ms
 
+    def flight_plans(self, now_ms: int) -> list[FiledPlan]:
+        return [flight.filed(self.channel.deployment.origin_m) for flight in self.mobility.flights]
+
 
 class RecordedRadio(RadioSource):
     """Plays a recording back at its own instants, adding nothing.
@@ -93,6 +101,7 @@ class RecordedRadio(RadioSource):
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
+        self.flights = RecordedFlights(recording)
         self.cells = Cells(recording.cell_ids, recording.cell_pcis, gnb=np.ones_like(recording.cell_ids))
         self.mode = None
         self.noise_mw, self.has_rsrp = np.nan, recording.has_rsrp
@@ -128,6 +137,9 @@ class RecordedRadio(RadioSource):
         level_dbm = np.full_like(self.rsrp_dbm, np.nan)
         level_dbm[recording.level_cell[rows], recording.level_ue[rows]] = recording.level_rsrp_dbm[rows]
         return _strongest(level_dbm)
+
+    def flight_plans(self, now_ms: int) -> list[FiledPlan]:
+        return self.flights.plans(now_ms)
 
 
 def _strongest(level_dbm: Float32Array) -> Int64Array:

@@ -2,17 +2,22 @@
 
 import logging
 import math
+import re
 import runpy
 import tempfile
 import threading
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pycrate_asn1c import asnproc
+from pycrate_asn1rt.codecs import ASN1CodecPER
 from pycrate_core.charpy import Charpy
 
 from riclab.captures.captured import Unsupported
+
+MAX_NESTING = 12
 
 Value = Any
 """As pycrate has it: a dict for a record, a list for a list, (name, value) for a choice, (number, length) for bits."""
@@ -45,6 +50,9 @@ def decode(layout: Any, data: bytes, aligned: bool = True) -> Value:
         # Besides its own errors, pycrate meets bad bytes with assertions, index errors and endless recursion.
         except Exception as error:
             raise Unsupported("not in the standard's layout") from error
+        finally:
+            # pycrate pops this stack only when it succeeds.
+            ASN1CodecPER._off.clear()
         if bits.len_byte():
             raise Unsupported("not in the standard's layout")
         return layout.get_val()
@@ -75,11 +83,24 @@ def _resolve(layout: Any) -> Any:
     return getattr(_payloads(), layout) if isinstance(layout, str) else layout
 
 
+def _unrolled(module: str) -> str:
+    """With a type for each depth of RAN parameter. pycrate's encoder garbles a type that contains itself."""
+    before, recursive, after = module.split("-- recursive\n")
+    depths = ["", *map(str, range(1, MAX_NESTING + 1))]
+    copies = [
+        re.sub(r"\bStructure\b", f"Structure{depth}", recursive)
+        .replace("Parameter ::=", f"Parameter{depth} ::=")
+        .replace("OF Parameter", f"OF Parameter{deeper}")
+        for depth, deeper in pairwise(depths)
+    ]
+    return "".join([before, *copies, f"Parameter{MAX_NESTING} ::= Unread\n", after])
+
+
 @cache
 def _payloads() -> Any:
     """pycrate compiles ASN.1 only to a Python file."""
     asnproc.GLOBAL.clear()
-    asnproc.compile_text(Path(__file__).with_name("payloads.asn").read_text())
+    asnproc.compile_text(_unrolled(Path(__file__).with_name("payloads.asn").read_text()))
     with tempfile.TemporaryDirectory() as folder:
         generated = str(Path(folder, "payloads.py"))
         asnproc.generate_modules(asnproc.PycrateGenerator, generated)

@@ -38,7 +38,7 @@ def join(parts: Iterable[Part]) -> Iterator[Captured]:
 
 
 def _columns(captured: Captured) -> dict[str, Any]:
-    return vars(vars(captured.message.payload)["message"])
+    return dict(vars(vars(captured.message.payload)["message"]))
 
 
 def _form(value: Any) -> object:

@@ -15,7 +15,7 @@ class Scale(NamedTuple):
     def to_codes(self, levels: NDArray[Any]) -> Any:
         """Nested lists of codes, with None for NaN."""
         codes = np.clip(np.floor(levels / self.step_db) + self.zero_code, 0, self.top_code)
-        return np.where(np.isnan(levels), None, np.nan_to_num(codes).astype(int)).tolist()  # type: ignore[call-overload]
+        return np.ma.masked_array(np.nan_to_num(codes).astype(int), np.isnan(levels)).tolist()
 
     def from_code(self, code: int | float | None) -> float:
         """The middle of the code's range. A real or a negative number is no code, but the level itself."""

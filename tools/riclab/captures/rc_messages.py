@@ -52,7 +52,7 @@ def decode_indication(
             return measurements.from_ue_information(ues, neighbours)
         if all(parameters.keys() == EVENT_COLUMNS.keys() for _, parameters in ues):
             columns = {name: to_column(*(each[number] for _, each in ues)) for number, name in EVENT_COLUMNS.items()}
-            return rc.EventMessage(ue_id=to_column(*(from_ue(ue) for ue, _ in ues)), **columns)
+            return rc.EventMessage.model_validate({"ue_id": to_column(*(from_ue(ue) for ue, _ in ues)), **columns})
     elif kind in ("copy", "insert"):
         parameters = from_parameters(content["parameters"])
         _, header = asn.decode("RcHeader", payload.header)["format"]

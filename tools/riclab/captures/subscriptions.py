@@ -11,7 +11,7 @@ from riclab.captures.functions import service_model
 def to_request(request: e2ap.SubscriptionRequest, plmn: bytes, tally: Tally) -> dict[Ie, Value]:
     actions = []
     for action in request.actions:
-        item = {"ricActionID": action.id, "ricActionType": action.type}
+        item: Value = {"ricActionID": action.id, "ricActionType": action.type}
         if definition := _encode_action(action.definition, request.reporting_period_ms, plmn, tally):
             item["ricActionDefinition"] = definition
         actions.append(item)

@@ -1,7 +1,7 @@
 """What a learned policy sees and how its actions become handovers: the same code in training and in the xApp."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ NO_HANDOVERS: Handovers = (np.empty(0, np.int64), np.empty(0, np.int64))
 
 Reward = Callable[[O1Feedback], Float64Array]
 """From each UE's totals over one step to its reward, (ues,)."""
+Enricher = Callable[[O1Data], Iterable[Enrichment]]
+"""Stands in for an rApp in training: from each second's O1 data to the enrichment information that it would put."""
 
 
 @dataclass(frozen=True)

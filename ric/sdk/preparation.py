@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, Field, ValidationError
 
-from ric.sdk.observation import Observer, Reward
+from ric.sdk.observation import Enricher, Observer, Reward
 from ric_schemas.columns import Int64Array
 from ric_schemas.errors import InputError
 from ric_schemas.kpis import Kpis
@@ -72,7 +72,12 @@ class Site(Protocol):
         """What `evaluate` gives for the `a3` app with each offset in dB and time-to-trigger in ms, but much sooner."""
 
     def environment(
-        self, observer: Callable[[], Observer], reward: Reward | None = None, *, num_envs: int | None = None
+        self,
+        observer: Callable[[], Observer],
+        reward: Reward | None = None,
+        *,
+        num_envs: int | None = None,
+        enrichment: Enricher | None = None,
     ) -> "VectorEnv[Any, Any, Any]":
         """The Gymnasium vector environment here, by default with one sub-environment for each UE of the scenario."""
 

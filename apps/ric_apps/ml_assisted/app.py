@@ -27,13 +27,14 @@ class MlAssisted(XApp):
     """Hands over to the cell that an LSTM predicts to be best next. It is pre-trained, then adapted to the site."""
 
     class Controls(XApp.Controls):
-        confidence: float = Field(default=0.3, ge=0, le=1)
+        confidence: float = Field(default=0.2, ge=0, le=1)
         """How much likelier than the serving cell a neighbour must be to be the next best."""
         network: Path = SHIPPED_NETWORK
         model: Path | None = None
+        """Where there is no scenario and none is given, the network runs as it was pre-trained."""
 
     controls: Controls
-    model_kind = ModelKind("ml-assisted", controls=("network",), fits="any site")
+    model_kind = ModelKind("ml-assisted", controls=("network",), fits="any site", optional=True)
 
     @classmethod
     def prepare(cls, site: Site, controls: Controls) -> dict[str, NDArray[Any]]:
@@ -51,11 +52,13 @@ class MlAssisted(XApp):
 
     async def on_start(self) -> None:
         controls = self.controls
-        self.network = Network(controls.network, windows.NETWORK)
-        model = self.model_kind.read(controls.model)
-        if model["network"] != _digest(controls.network):
-            raise InputError(f"{controls.model}: the model adapts another network than {controls.network}")
-        self.correction, self.history = model["correction"], windows.History()
+        self.network, self.history = Network(controls.network, windows.NETWORK), windows.History()
+        self.correction: Float32Array | None = None
+        if controls.model:
+            model = self.model_kind.read(controls.model)
+            if model["network"] != _digest(controls.network):
+                raise InputError(f"{controls.model}: the model adapts another network than {controls.network}")
+            self.correction = model["correction"]
         handler = Steering(self).before(self.decide)
         await self.rc.subscribe_measurements(handler, windows.SAMPLE_MS, neighbours=windows.NEIGHBOURS)
 
@@ -65,7 +68,9 @@ class MlAssisted(XApp):
         if not len(asked):
             return
         logits, hidden = self.network(windows=self.history.windows(rows[asked]))
-        chance = _softmax(logits + hidden @ self.correction[:-1] + self.correction[-1])
+        if self.correction is not None:
+            logits += hidden @ self.correction[:-1] + self.correction[-1]
+        chance = _softmax(logits)
         neighbours = report.neighbour_cell[asked, : windows.CANDIDATES - 1]
         lead = np.where(neighbours == NO_CELL, -1, chance[:, 1:] - chance[:, :1])
         (moving,) = (lead.max(axis=1) > self.controls.confidence).nonzero()

@@ -59,7 +59,7 @@ def _with_model(spec: AppSpec, job: Job) -> AppSpec:
         return spec
     given = dict(app.controls)["model"]
     if recording := job.recording:
-        kind.read(given and Path(given), recording.cell_ids.tolist())
+        require_model(app, recording.cell_ids.tolist())
     elif given:
         _check_site(kind, Path(given), job.scenario)
     else:

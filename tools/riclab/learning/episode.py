@@ -11,8 +11,7 @@ from e2sim.ran.network import Network
 from e2sim.ran.radio import ModelRadio
 from e2sim.reporters import EventReporter, MeasurementReporter, Period, Reporter
 from e2sim.scenario import Scenario
-from ric.sdk.observation import Handovers, Observation, Observer
-from ric.sdk.policies import Enrichment
+from ric.sdk.observation import Enricher, Handovers, Observation, Observer
 from ric.sdk.reports import REPORTS, KpmReport, UeEvents, UeMeasurements
 from ric.transport.clock import Clock
 from ric_schemas.columns import BoolArray, Int64Array
@@ -50,7 +49,7 @@ class Episode:
     """The observer moves the first `controlled` UEs, and the RAN's own A3 the others. It starts at a decision."""
 
     def __init__(
-        self, scenario: Scenario, seed: int, observer: Observer, controlled: int, enrichment: Iterable[Enrichment] = ()
+        self, scenario: Scenario, seed: int, observer: Observer, controlled: int, enrichment: Enricher | None = None
     ) -> None:
         self.network = network = Network(scenario, ModelRadio(scenario, seed))
         self.observer, self.controlled = observer, controlled
@@ -58,11 +57,10 @@ class Episode:
         """Of the decision that is due, by gNB. There are none at the end."""
         self._reporters = {gnb: self._subscribe(gnb) for gnb in np.unique(network.cells.gnb).tolist()}
         self._own_mobility = own_mobility(network, range(controlled, scenario.ues.count))
-        self._o1 = O1Collector(network, seed) if observer.wants("on_o1") else None
+        self._o1 = O1Collector(network, seed) if enrichment or observer.wants("on_o1") else None
+        self._enrichment = enrichment
         self._decisions = Period(observer.period_ms, 0)
         self._controls = Clock()
-        for each in enrichment:
-            observer.on_enrichment(each)
         self._run_to_decision()
 
     def step(self, action: Int64Array) -> O1Feedback:
@@ -103,6 +101,8 @@ class Episode:
         network.events.clear()
         if self._o1 and (data := self._o1.collect()):
             observer.on_o1(data)
+            for information in self._enrichment(data) if self._enrichment else ():
+                observer.on_enrichment(information)
 
         due = None
         for gnb, message in messages:

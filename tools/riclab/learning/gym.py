@@ -1,6 +1,6 @@
 """Handover as a Gymnasium environment. Importing this registers `riclab/Handover-v0`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,7 @@ from gymnasium.vector.utils import batch_space
 from e2sim.ran.kpis import score
 from e2sim.scenario import Scenario
 from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
-from ric.sdk.observation import Observer, RadioObserver, Reward, Utility, checked_actions
-from ric.sdk.policies import Enrichment
+from ric.sdk.observation import Enricher, Observer, RadioObserver, Reward, Utility, checked_actions
 from ric_schemas.columns import BoolArray, Float32Array, Float64Array
 from ric_schemas.errors import InputError, unknown
 from riclab.learning.episode import Episode
@@ -40,7 +39,7 @@ class HandoverVectorEnv(VectorEnv[Any, Any, Any]):
         settings: Mapping[str, object] | None = None,
         observer: Callable[[], Observer] = RadioObserver,
         reward: Reward | None = None,
-        enrichment: Callable[[Scenario, int], Iterable[Enrichment]] = lambda scenario, seed: (),
+        enrichment: Enricher | None = None,
         render_mode: None = None,
     ) -> None:
         self.scenario = load_scenario(scenario, settings)
@@ -78,7 +77,7 @@ class HandoverVectorEnv(VectorEnv[Any, Any, Any]):
             drawn = TRAINING_SEEDS[self.np_random.integers(len(TRAINING_SEEDS))]
             run = drawn if run_seed is None else run_seed + index
             controlled = min(count, self.num_envs - first)
-            episode = Episode(scenario, run, self._make_observer(), controlled, self._enrichment(scenario, run))
+            episode = Episode(scenario, run, self._make_observer(), controlled, self._enrichment)
             self._episodes[first] = episode
         self._features = np.zeros((self.num_envs, *self._shape), np.float32)
         self._ended = False

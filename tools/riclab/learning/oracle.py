@@ -150,26 +150,36 @@ def best_cells(
     A handover needs a usable target, and costs a failure as well if the cell that it leaves is not usable.
     """
     ticks, cells = gain.shape
-    value = np.zeros((ticks + 1, cells))
-    leaves, target = np.zeros((ticks, cells), np.bool_), np.zeros(ticks, np.int64)
+    value, next_cell = np.zeros((ticks + 1, cells)), np.empty((ticks, cells), np.int64)
+    joined = np.empty(cells)
     for tick in range(ticks - 1, -1, -1):
-        arrival, best = tick + handover_ticks, -math.inf
-        for cell in range(cells if tick > 0 and arrival < ticks else 0):
-            joined = value[arrival, cell] + new_share * gain[arrival - 1, cell]
-            if usable[arrival - 1, cell] and joined > best:
-                best, target[tick] = joined, cell
+        arrival = tick + handover_ticks
         for cell in range(cells):
+            possible = tick > 0 and arrival < ticks and usable[arrival - 1, cell]
+            joined[cell] = value[arrival, cell] + new_share * gain[arrival - 1, cell] if possible else -math.inf
+        best = _best_but(joined, procedures.NONE)
+        for cell in range(cells):
+            target = _best_but(joined, best) if cell == best else best
             staying = gain[tick, cell] + value[tick + 1, cell]
-            leaving = old_share * gain[tick, cell] + best - handover_cost - (0 if usable[tick, cell] else failure_cost)
-            leaves[tick, cell] = leaving > staying and cell != target[tick]
-            value[tick, cell] = leaving if leaves[tick, cell] else staying
+            cost = handover_cost + (0 if usable[tick, cell] else failure_cost)
+            leaving = -math.inf if target == procedures.NONE else old_share * gain[tick, cell] + joined[target] - cost
+            value[tick, cell], next_cell[tick, cell] = max(staying, leaving), target if leaving > staying else cell
 
     path, tick, cell = np.empty(ticks, np.int64), 0, first_cell
     while tick < ticks:
-        span = handover_ticks if leaves[tick, cell] else 1
+        span = 1 if next_cell[tick, cell] == cell else handover_ticks
         path[tick : tick + span] = cell
-        tick, cell = tick + span, target[tick] if leaves[tick, cell] else cell
+        tick, cell = tick + span, next_cell[tick, cell]
     return path
+
+
+@kernel
+def _best_but(worth: Float64Array, excluded: int) -> int:
+    best, best_worth = procedures.NONE, -math.inf
+    for cell in range(len(worth)):
+        if cell != excluded and worth[cell] > best_worth:
+            best, best_worth = cell, worth[cell]
+    return best
 
 
 def _play(scenario: Scenario, seed: int, plan: Int64Array, lead_ticks: int) -> Score:

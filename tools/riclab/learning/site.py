@@ -10,7 +10,7 @@ from e2sim.ran.radio import ModelRadio
 from e2sim.scenario import MODES, Scenario
 from e2sim.scenario_files import load_scenario
 from ric.sdk.loading import AppSpec
-from ric.sdk.observation import Observer, Reward
+from ric.sdk.observation import Enricher, Observer, Reward
 from ric.sdk.preparation import Survey
 from ric_schemas.errors import InputError
 from ric_schemas.kpis import Kpis
@@ -48,7 +48,9 @@ class SimulatedSite:
         # The last tick of a run is not measured, so one more completes the last period.
         length_s = max(duration_s, PERIOD_MS / 1000) + 2 * self.tick_ms / 1000
         changes = {"warmup_s": 0, "duration_s": length_s, "ran_a3.enabled": True}
-        scenario = load_scenario(self._scenario, changes | {"ues.count": self.ue_count if ues is None else ues})
+        count = self.ue_count if ues is None else ues
+        plans = [plan for plan in self._scenario.flights.plans if plan.ue_id < count]
+        scenario = load_scenario(self._scenario, changes | {"ues.count": count, "flights.plans": plans})
         return [_survey(scenario, seed) for seed in self._seeds_of(runs)]
 
     def evaluate(
@@ -82,11 +84,16 @@ class SimulatedSite:
         return [[run[index] for run in by_run] for index in range(len(settings))]
 
     def environment(
-        self, observer: Callable[[], Observer], reward: Reward | None = None, *, num_envs: int | None = None
+        self,
+        observer: Callable[[], Observer],
+        reward: Reward | None = None,
+        *,
+        num_envs: int | None = None,
+        enrichment: Enricher | None = None,
     ) -> "VectorEnv[Any, Any, Any]":
         from riclab.learning.gym import HandoverVectorEnv
 
-        return HandoverVectorEnv(num_envs, self._scenario, observer=observer, reward=reward)
+        return HandoverVectorEnv(num_envs, self._scenario, observer=observer, reward=reward, enrichment=enrichment)
 
     def variant(self, settings: Mapping[str, object], scenario: str | None = None) -> "SimulatedSite":
         changed = load_scenario(scenario or self._scenario, settings)

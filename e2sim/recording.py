@@ -4,10 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ric_schemas.columns import Float32Array, Int64Array
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 
 START_MS = 1
 """When a run plays the first instant: just after apps have subscribed, at 0."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """Where UEs were: one row per fix, sorted by time, with at most one per time and UE."""
+
+    ms: Int64Array
+    """On the same clock as the levels. A fix from before the first level is negative."""
+    ue: Int64Array
+    position_m: Float64Array
+    """(fixes, 3) east, north and up, in local metres. The height is NaN if nobody gave one."""
+
+    def of(self, ue: int) -> tuple[Int64Array, Float64Array]:
+        """One UE's times and positions."""
+        return self.ms[self.ue == ue], self.position_m[self.ue == ue]
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,9 @@ class Recording:
 
     notes: tuple[str, ...] = ()
     """What the reader skipped or assumed, one sentence each, for the user."""
+    track: Track | None = None
+    has_rsrp: bool = True
+    """False if the levels only stand in for RSRP, so that no mean of them may be reported as one."""
 
     @property
     def span_ms(self) -> int:

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 import riclab
 from e2sim.ran.kpis import score_recorded
 from ric_schemas.errors import InputError
-from riclab.traces import drive_test
-from riclab.traces.gnettrack import read_gnettrack
+from riclab.traces import closed_loop, read_recording
 
 HEADER = ["Timestamp", "NetworkTech", "Node", "CellID", "ARFCN", "PSC", "Level"] + [
     f"{name}{slot}" for slot in (1, 2, 3) for name in ("NTech", "NCellid", "NARFCN", "NCell", "NRxLev")
@@ -65,7 +64,7 @@ def save(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def read(save):
-    return lambda *rows: read_gnettrack(save(log(*rows)))
+    return lambda *rows: read_recording(save(log(*rows)))
 
 
 def compared(path, *apps):
@@ -143,7 +142,7 @@ def test_sentinels_and_older_technologies_never_become_rsrp(read, level, tech):
 @pytest.mark.parametrize(
     ("clock", "played", "note"),
     [
-        ([0, 1, 86_400, 86_401], [0, 1, 31, 32], "Gaps shortened to 30 s: 1 (line 4)."),
+        ([0, 1, 86_400, 86_401], [0, 1, 31, 32], "Gaps shortened to 30 s: 1 (the first ends at 86400 s)."),
         ([0, 1, -3598, -3597], [0, 1, 2, 3], "Steps back of the clock, played in file order: 1 (line 4)."),
         ([0, 2, 1, 3], [0, 2, 2, 3], "Steps back of the clock, played in file order: 1 (line 4)."),
     ],
@@ -155,7 +154,7 @@ def test_gaps_and_clock_steps_keep_the_order_of_the_file(read, clock, played, no
 
 
 def test_notes_say_what_was_skipped_and_why(save):
-    recording = read_gnettrack(save(WALK + log(row(10, B, -70)) + "Mean\t\t\t\t\t\t-75\r\n" + row(11, B, -70)[:25]))
+    recording = read_recording(save(WALK + log(row(10, B, -70)) + "Mean\t\t\t\t\t\t-75\r\n" + row(11, B, -70)[:25]))
     assert handovers(recording) == 1
     assert recording.notes == (
         "Rows read: 11. Skipped: 1 (line 12) repeating the header; 1 (line 15) cut short; 1 (line 14) without a time.",
@@ -165,7 +164,7 @@ def test_notes_say_what_was_skipped_and_why(save):
 def test_an_extract_without_channels_is_matched_by_pci(save):
     text = "Timestamp,NetworkMode,CellID,RAWCELLID,PSC,RSRP,NCell1,NRxLev1\n"
     text += "2024-01-31 10:00:00,LTE,1,25601,11,-80,22,-90\n2024-01-31 10:00:01,LTE,1,51201,22,-70,11,-85\n"
-    recording = read_gnettrack(save(text))
+    recording = read_recording(save(text))
     assert recording.cell_ids.tolist() == [25601, 51201]
     assert levels(recording) == {0: {0: -80, 1: -90}, 1: {0: -85, 1: -70}}
     assert handovers(recording) == 1
@@ -174,9 +173,10 @@ def test_an_extract_without_channels_is_matched_by_pci(save):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Timestamp,Price\n1,2\n", "not a full G-NetTrack Pro log: the header lacks CellID, NetworkTech, Level"),
-        ("Timestamp,NetworkTech,CellID,Level\n1,4G,1,-80\n", "no identified neighbour"),
+        ("Timestamp,NetworkTech\n1,2\n", "not a full G-NetTrack Pro log: the header lacks CellID, Level"),
+        ("Timestamp,NetworkTech,CellID,Level\n9:00:00,4G,1,-80\n", "no identified neighbour"),
         (log(row(0, A, -80, near(UMTS, -70, "3G"))), "no identified neighbour"),
+        (log(row(0, A, -80), row(0, B, -80)), "only the serving cell itself"),
         (log(row(0, A, -80, near(A, -80))), "only the serving cell itself"),
         (log(row(0, A, -80, near(B, "weak"))), "line 2: NRxLev1 'weak' is not a number"),
         (log(*(row(second, A, -80, near(B, -90)) for second in (3, 2, 1))), "sort by time"),
@@ -185,13 +185,13 @@ def test_an_extract_without_channels_is_matched_by_pci(save):
 )
 def test_a_file_that_cannot_drive_a_run_is_refused_with_the_reason(save, text, message):
     with pytest.raises(InputError, match=message):
-        read_gnettrack(save(text))
+        read_recording(save(text))
 
 
 def test_too_many_cells_are_refused(save, monkeypatch):
-    monkeypatch.setattr(drive_test, "MAX_CELLS", 1)
+    monkeypatch.setattr(closed_loop, "MAX_CELLS", 1)
     with pytest.raises(InputError, match="more than 1 cells"):
-        read_gnettrack(save(WALK))
+        read_recording(save(WALK))
 
 
 def assert_playable(recording):
@@ -225,7 +225,7 @@ def test_any_log_is_playable_and_keeps_every_change_of_key(read, samples):
 @given(st.integers(0, len(WALK)), st.integers(0, 600), st.text('\t\n",;-.019eT\0é', max_size=6))
 def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, text):
     try:
-        recording = read_gnettrack(save(WALK[:start] + text + WALK[start + length :]))
+        recording = read_recording(save(WALK[:start] + text + WALK[start + length :]))
     except InputError as error:
         assert "\n" not in str(error)
     else:
@@ -234,14 +234,14 @@ def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, tex
 
 @given(st.integers(WALK.index("2024.02"), len(WALK)))
 def test_a_log_cut_off_anywhere_invents_nothing(save, end):
-    whole, cut = read_gnettrack(save(WALK)), read_gnettrack(save(WALK[:end]))
+    whole, cut = read_recording(save(WALK)), read_recording(save(WALK[:end]))
     assert cut.serving_key.tolist() == whole.serving_key[: len(cut.serving_key)].tolist()
     assert all(instant.items() <= levels(whole)[second].items() for second, instant in levels(cut).items())
 
 
 def test_the_sao_paulo_walk_gives_its_published_figures(shared):
     path = shared / "data/gnettrack/sao-paulo-walk.txt"
-    recording = read_gnettrack(path)
+    recording = read_recording(path)
     assert (len(recording.serving_ms), len(set(recording.level_ms)), recording.level_ms[-1]) == (1402, 1226, 1_235_000)
     assert len(set(recording.serving_key)) == 22
     assert 110194 * 256 + 3 in recording.cell_ids
@@ -251,7 +251,7 @@ def test_the_sao_paulo_walk_gives_its_published_figures(shared):
 
 def test_the_dakar_log_gives_its_published_figures_once_it_lists_a_neighbour(shared, save):
     header, first, rest = (shared / "data/gnettrack/dakar-yas.txt").read_text().split("\n", 2)
-    recording = read_gnettrack(save(f"{header}\tNARFCN1\tNCell1\tNRxLev1\n{first}1850\t7\t-99\n{rest}"))
+    recording = read_recording(save(f"{header}\tNARFCN1\tNCell1\tNRxLev1\n{first}1850\t7\t-99\n{rest}"))
     assert (len(recording.serving_ms), len(set(recording.serving_key)), handovers(recording)) == (2719, 75, 317)
     assert np.nanmean(recording.serving_rsrp_dbm) == pytest.approx(-90.82, abs=0.05)
 
@@ -259,4 +259,4 @@ def test_the_dakar_log_gives_its_published_figures_once_it_lists_a_neighbour(sha
 @pytest.mark.parametrize("name", ["gnettrack/dakar-yas.txt", "ucc-5g/B_2020.01.16_09.56.56.csv"])
 def test_real_logs_without_neighbours_are_refused(shared, name):
     with pytest.raises(InputError, match="no identified neighbour"):
-        read_gnettrack(shared / "data" / name)
+        read_recording(shared / "data" / name)

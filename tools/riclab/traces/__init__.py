@@ -1,27 +1,24 @@
-"""Reads recordings from the field."""
+"""Recordings: made by riclab, captured from real E2 links, or logged in the field."""
 
 from functools import lru_cache
-from pathlib import Path
 
 from e2sim.recording import Recording
-from ric_schemas.errors import InputError
-from riclab.traces.sources import TraceFile, open_trace
+from riclab.traces.sources import Source, TraceFile, locate, open_log, open_trace
 
 __all__ = ["TraceFile", "open_trace", "read_recording"]
 
 
-def read_recording(source: Path | TraceFile) -> Recording:
-    """The levels in a file, which is read again only when it has changed."""
-    path = TraceFile.model_validate(source).path
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+def read_recording(source: Source) -> Recording:
+    """The levels in a source, for a closed loop. It is read again only when it has changed."""
+    file = TraceFile.model_validate(source)
+    path = locate(file.path)
+    paths = [path, *(path.iterdir() if path.is_dir() else ()), *([locate(file.columns)] if file.columns else ())]
+    statuses = (each.stat() for each in paths if each.exists())
+    return _read(file, tuple((status.st_ino, status.st_mtime_ns, status.st_size) for status in statuses))
 
 
 @lru_cache(maxsize=1)
-def _read(path: Path, _version: object) -> Recording:
-    from riclab.traces.gnettrack import read_gnettrack
+def _read(file: TraceFile, _version: object) -> Recording:
+    from riclab.traces.closed_loop import recording_of
 
-    return read_gnettrack(path)
+    return recording_of(file.path, open_log(file))

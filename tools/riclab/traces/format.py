@@ -6,13 +6,13 @@ Files of every released version must open for ever. A new field is optional; any
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from ric_schemas import message_types as mt
-from ric_schemas.columns import IntColumn, RealMatrix
-from ric_schemas.message import Message
+from ric_schemas.columns import IntColumn, LevelColumn, RealMatrix
+from ric_schemas.message import Message, ProtocolError
 from ric_schemas.model import Model
 from ric_schemas.rc import Rows
 
@@ -20,19 +20,26 @@ FORMAT_VERSION = 1
 MAX_TIME_MS = 2**43
 """MCAP counts nanoseconds in 64 bits."""
 
+SINR_AS_RSRP_DB = -100
+
+P = TypeVar("P", bound=Model)
+
+RECORDED_ORIGINS = ("run", "up")
+
 RIC = "ric"
 APP, NODE = "app/", "node/"
 """What the names of the other parties start with."""
 
 # Types that only a trace has.
 SDL_CHANGE = -100
-TRACK = -101
+LOG_ROWS = -101
 
-_NAMES = mt.NAMES | {SDL_CHANGE: "SDL_CHANGE", TRACK: "TRACK"}
+_NAMES = mt.NAMES | {SDL_CHANGE: "SDL_CHANGE", LOG_ROWS: "LOG_ROWS"}
 _INTERFACES = {
     "e2": range(1000, 20000),
     "a1": (*range(20000, 20020), mt.RICLAB_A1_READY, mt.RICLAB_A1_REQ, mt.RICLAB_A1_RESP, mt.RICLAB_A1_FAILURE),
-    "o1": (mt.RICLAB_O1_DATA, TRACK),
+    "o1": (mt.RICLAB_O1_DATA,),
+    "log": (LOG_ROWS,),
     "sdl": (SDL_CHANGE,),
     "ric": range(mt.RICLAB_APP_LOST, 0),
 }
@@ -75,6 +82,10 @@ class Header(_Extensible):
     ue_names: dict[int, str] = Field(default_factory=dict)
     cell_names: dict[int, str] = Field(default_factory=dict)
     """Where an imported file has names in place of numbers."""
+    logged_ms: int | None = None
+    """From the earliest time in an imported table to the latest. Such a trace has `LogRows`."""
+    levels_are_sinr: bool = False
+    """Whether the RSRP in reports is SINR plus `SINR_AS_RSRP_DB`."""
     notes: tuple[str, ...] = ()
 
 
@@ -95,13 +106,24 @@ class SdlChange(Model):
     event: bytes | None = None
 
 
-class TrackPoints(Rows):
-    """Where UEs were, in an imported file."""
+class LogRows(Rows):
+    """The serving rows of an imported table, as logged. They say what indications cannot, and no app gets them."""
 
     time_ms: IntColumn
     ue_id: IntColumn
+    """-1 in a row on a cell."""
+    cell_key: IntColumn
+    """Tells the network's own cells apart. -1 if the table names none."""
+    rsrp_dbm: LevelColumn
+    sinr_db: LevelColumn
     position_m: RealMatrix
-    """(points, 3) east, north and up. NaN is unknown."""
+    """(rows, 3) east, north and up. NaN is unknown."""
+
+    @model_validator(mode="after")
+    def _has_three_axes(self) -> Self:
+        if self.position_m.shape[1] != 3:
+            raise ValueError("a position has three axes")
+        return self
 
 
 @dataclass
@@ -114,10 +136,25 @@ class Trace:
     """Reads from the start. Time never goes back."""
     notes: list[str]
     """For the user. Reading may add to them."""
+    cut_off: bool = False
+    """Known once the end has been read."""
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def is_control(self, entry: Entry) -> bool:
+        """A control as its app sent it or, in a source that has no apps, as its node got it."""
+        has_apps = self.header.origin in RECORDED_ORIGINS
+        return entry.message.type == mt.RIC_CONTROL_REQ and (entry.sender == RIC) != has_apps
+
+    def read(self, entry: Entry, model: type[P]) -> P | None:
+        """The payload, unless it is malformed: a live RIC records whatever it is sent."""
+        try:
+            return entry.message.read(model)
+        except ProtocolError:
+            self.note(f"Malformed messages on {topic(entry.message.type)} are left out.")
+            return None
 
 
 def topic(message_type: int) -> str:

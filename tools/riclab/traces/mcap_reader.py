@@ -48,6 +48,7 @@ def read_mcap(path: Path) -> Trace:
                 last_ms = entry.time_ms
                 yield entry
         except _CutOff:
+            trace.cut_off = True
             trace.note(f"The recording was cut off. It is read up to its last whole chunk, at {last_ms / 1000:g} s.")
 
     header = _header(path)

@@ -47,6 +47,7 @@ def plan_recording(job: "Job", path: Path, overwrite: bool, lockstep: bool = Tru
         scenario=None if job.trace else job.scenario.model_dump(mode="json"),
         seed=job.seed,
         apps=tuple(apps),
+        levels_are_sinr=bool(job.recording and not job.recording.has_rsrp),
     )
     return RecordPlan(path=path, header=header, overwrite=overwrite)
 

@@ -1,11 +1,21 @@
-"""Opens any source of messages, whatever its format."""
+"""Opens any source, whatever its format."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field, model_validator
 
+from ric_schemas.errors import InputError
 from ric_schemas.model import Model
-from riclab.traces.format import Trace
+from riclab.traces.format import NODE, RIC, Entry, Header, Trace
+
+if TYPE_CHECKING:
+    from riclab.traces.log import Log
+
+CAPTURE = "packet capture"
+_MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 
 class TraceFile(Model):
@@ -23,12 +33,84 @@ class TraceFile(Model):
         return {"path": value} if isinstance(value, str | Path) else value
 
 
+Source = str | Path | TraceFile
+
+
 def partial_path(path: Path) -> Path:
     """Where a recording is until it is whole."""
     return path.with_name(f"{path.name}.partial")
 
 
-def open_trace(source: str | Path | TraceFile) -> Trace:
+def locate(path: Path) -> Path:
+    """The path, or what there is of a recording that never got it."""
+    try:
+        if not path.exists() and partial_path(path).is_file():
+            return partial_path(path)
+        path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path}: a trace is a file or a folder, since it is read more than once")
+    return path
+
+
+def open_trace(source: Source) -> Trace:
+    """A recording, a capture or a table, as messages."""
+    file = TraceFile.model_validate(source)
+    if trace := _open_messages(file):
+        return trace
+    from riclab.traces.log_messages import log_entries
+
+    log = open_log(file)
+    return Trace(file.path, log.header, lambda: log_entries(log), list(log.header.notes))
+
+
+def open_log(file: TraceFile) -> "Log":
+    """The same, as rows and levels in memory."""
+    import polars as pl
+
+    from riclab.traces.closed_loop import log_of
+    from riclab.traces.tables import read_log
+
+    trace = _open_messages(file)
+    log = log_of(trace) if trace else read_log(file.path, file.columns)
+    return log if file.altitude_m is None else replace(log, rows=log.rows.with_columns(z_m=pl.lit(file.altitude_m)))
+
+
+def _open_messages(file: TraceFile) -> Trace | None:
+    """None for a table."""
+    from riclab.captures import is_capture
     from riclab.traces.mcap_reader import read_mcap
 
-    return read_mcap(TraceFile.model_validate(source).path)
+    path = locate(file.path)
+    try:
+        if path.is_dir():
+            return None
+        with path.open("rb") as stream:
+            start = stream.read(16)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not start:
+        raise InputError(f"{path}: the file is empty")
+    is_mcap = _MCAP_MAGIC.startswith(start[: len(_MCAP_MAGIC)])
+    if not (is_mcap or is_capture(start)):
+        return None
+    if file.columns:
+        raise InputError(f"{path}: --columns is for tables, and this file holds messages")
+    return read_mcap(path) if is_mcap else _read_capture(path)
+
+
+def _read_capture(path: Path) -> Trace:
+    from riclab.captures import read_capture
+
+    def entries() -> Iterator[Entry]:
+        now_ms = 0
+        for time_ms, from_node, message in capture:
+            now_ms, node = max(now_ms, time_ms), NODE + message.node
+            yield Entry(now_ms, node, (RIC,), message) if from_node else Entry(now_ms, RIC, (node,), message)
+        for note in capture.notes:
+            trace.note(f"{note[0].upper()}{note[1:]}.")
+
+    capture = read_capture(path)
+    trace = Trace(path, Header(name=path.stem, origin=CAPTURE), entries, [])
+    return trace

@@ -25,6 +25,11 @@ _SEPARATORS = "\t;,|"
 _UNIT_SEPARATOR = "\x1f"
 _PADDING = " \t\"'\xa0\ufeff\0"
 _ROWS_AT_ONCE = 20_000
+_TOP_LINES, _TOP_CHARACTERS = 200, 200_000
+
+
+class NoRows(InputError):
+    """A table is only a header."""
 
 
 @dataclass
@@ -37,14 +42,21 @@ class Table:
     """The column in which the file ends, if its last line may have been cut off there."""
     skipped: list[str] = field(default_factory=list)
     """How many rows were left out, a phrase for each reason."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """Every column of the file as its header spells it, and the name in `rows` of those that were read."""
+    separator: str = ","
 
     def __contains__(self, name: str) -> bool:
-        return plain(name) in self.rows.columns
+        return self.key(name) in self.rows.columns
+
+    def key(self, name: str) -> str:
+        """A column's name in `rows`."""
+        return squeezed(name) if squeezed(name) in self.rows.columns else plain(name)
 
     def __getitem__(self, name: str) -> pl.Series:
         """A column by any spelling of its name; all null if the table lacks it."""
         if name in self:
-            return self.rows[plain(name)].alias(name)
+            return self.rows[self.key(name)].alias(name)
         return pl.repeat(None, self.rows.height, dtype=pl.String, eager=True).alias(name)
 
     def skip(self, which: pl.Series, reason: str) -> None:
@@ -54,7 +66,7 @@ class Table:
 
     def skip_short_rows(self, names: Collection[str]) -> None:
         """Leave out the rows that end before, or perhaps inside, one of these columns."""
-        columns = [plain(name) for name in names]
+        columns = [self.key(name) for name in names]
         short = pl.any_horizontal(pl.col(columns).is_null())
         if self.open_column in columns:
             short |= pl.col(LINE) == pl.col(LINE).max()
@@ -75,20 +87,25 @@ def plain(name: str) -> str:
     return re.sub(r"[(\[][^(\[]*[)\]]|[\W_]", "", name.lower())
 
 
+def squeezed(name: str) -> str:
+    """The same, but with what is in brackets, which may be all that tells two columns apart."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def located(lines: pl.Series) -> str:
     """How many rows there are, and where to find the first."""
     return f"{len(lines):,} ({'line' if len(lines) == 1 else 'first on line'} {lines[0]})"
 
 
 def read_table(path: Path, marker: str, wanted: re.Pattern[str]) -> Table:
-    """The columns whose plain names match `wanted`. A header is a line that has a column named `marker`.
+    """The columns whose squeezed or plain names match `wanted`. A header is a line that has a column named `marker`.
 
     Files may be joined: each row is read by the last header above it.
     """
-    records, separator, finished = _read_records(path, marker)
+    records, separator, saved_with, finished = _read_records(path, marker)
     records = _under_headers(records, marker, separator)
     if records["is_header"].all():
-        raise InputError(f"{path}: no rows under the header")
+        raise NoRows(f"{path}: no rows under the header")
     changes = records.filter(pl.col("header").ne_missing(pl.col("header").shift()))
     if changes.height > MAX_LAYOUTS:
         raise InputError(f"{path}: the header changes more than {MAX_LAYOUTS} times; split the file")
@@ -99,44 +116,60 @@ def read_table(path: Path, marker: str, wanted: re.Pattern[str]) -> Table:
     if records.height * len(set().union(*layouts.values())) > MAX_VALUES:
         raise InputError(f"{path}: more than {MAX_VALUES:,} values; split the file")
 
-    table = Table(path, records.slice(1))
+    headings = {
+        name.strip(_PADDING): _key(name, wanted) or "" for header in layouts for name in header.split(separator)
+    }
+    table = Table(path, records.slice(1), headings=headings, separator=saved_with)
     table.skip(table.rows["is_header"], "repeating the header")
     table.rows = pl.concat(_split(table.rows, separator, layouts), how="diagonal")
 
     last = records.row(-1, named=True)
     names, reached = last["header"].split(separator), last["text"].count(separator)
     if not finished and reached < len(names) - 1:
-        table.open_column = plain(names[reached])
+        table.open_column = _key(names[reached], wanted)
     return table
 
 
-def _read_records(path: Path, marker: str) -> tuple[pl.DataFrame, str, bool]:
-    """The numbered records, their separator, and whether the last one has its line end."""
+def first_lines(path: Path) -> list[set[str]]:
+    """For each line near the top, the squeezed and the plain names that it would have as a header."""
+    text = _text(path, _TOP_CHARACTERS)
+    fields = (re.split(f"[{_SEPARATORS}]", line) for line in text.split("\n", _TOP_LINES)[:_TOP_LINES])
+    return [{spell(name) for name in names for spell in (squeezed, plain)} for names in fields]
+
+
+def _text(path: Path, characters: int) -> str:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+            text = file.read(characters)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    if "\0" in text[:100]:
+        raise InputError(f"{path}: not UTF-8 text; unpack it, or save it as CSV in UTF-8")
+    return text
+
+
+def _read_records(path: Path, marker: str) -> tuple[pl.DataFrame, str, str, bool]:
+    """The numbered records, their separator, the file's own, and whether the last one has its line end."""
+    text = _text(path, MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS or text.count("\n") > MAX_LINES:
         raise InputError(f"{path}: more than {MAX_CHARACTERS / 1e6:g} MB or {MAX_LINES:,} lines; split the file")
 
     records = pl.DataFrame({"text": text.split("\n")}).with_row_index(LINE, offset=1)
     headers = records.filter(_is_header(marker))
     if headers.is_empty():
-        cause = "not UTF-8 text; save it as CSV in UTF-8" if "\0" in text[:1000] else f"no header with {marker} in it"
-        raise InputError(f"{path}: {cause}")
+        raise InputError(f"{path}: no header with {marker} in it")
     line, header = headers.row(0)
-    separator = max(_SEPARATORS, key=header.count)
+    separator = saved_with = max(_SEPARATORS, key=header.count)
     finished = text.endswith("\n")
     if '"' in text and _quotes_matter(text, separator):
         records = pl.DataFrame(_unquoted(path, text, separator, line), schema=records.schema, orient="row")
         separator = _UNIT_SEPARATOR
-    return records, separator, finished
+    return records, separator, saved_with, finished
 
 
 def _is_header(marker: str) -> pl.Expr:
     edge = f"[{_SEPARATORS}{_UNIT_SEPARATOR}]"
-    name = "[ _]?".join(plain(marker))
+    name = "[ _.-]?".join(plain(marker)) + r"(?: *[(\[][^()\[\]]*[)\]])?"
     padded = f"[#{_PADDING}]*{name}[{_PADDING}]*"
     return pl.col("text").str.contains(f"(?i)^{padded}{edge}|{edge}{padded}({edge}|$)")
 
@@ -171,10 +204,14 @@ def _unquoted(path: Path, text: str, separator: str, header_line: int) -> Iterat
         raise InputError(f"{path}, line {line}: a quotation mark is unpaired ({error})") from None
 
 
+def _key(name: str, wanted: re.Pattern[str]) -> str | None:
+    return next(filter(wanted.fullmatch, (squeezed(name), plain(name))), None)
+
+
 def _positions(place: str, names: list[str], wanted: re.Pattern[str]) -> dict[str, int]:
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
-        if wanted.fullmatch(plain(name)) and positions.setdefault(plain(name), position) != position:
+        if (key := _key(name, wanted)) and positions.setdefault(key, position) != position:
             raise InputError(f"{place}: two columns are named {name[:60]!r}; remove one")
     return positions
 

@@ -1,0 +1,171 @@
+"""Feeds the subscriptions that apps make now from the recorded ones."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ric_schemas import kpm, rc
+from ric_schemas import message_types as mt
+from ric_schemas.e2ap import Action, Failure, Indication, IndicationMessage, SubscriptionRequest
+from ric_schemas.identifiers import NO_CELL
+from ric_schemas.message import Message, ProtocolError
+from riclab.traces.format import Entry, Trace
+
+
+@dataclass(eq=False)
+class _Live:
+    request: SubscriptionRequest
+    source: int | None = None
+    """The recorded subscription that is adapted for it, when none is the same."""
+
+
+@dataclass
+class _Node:
+    recorded: dict[int, SubscriptionRequest] = field(default_factory=dict)
+    live: dict[int, _Live] = field(default_factory=dict)
+    routes: dict[int, tuple[list[int], list[int]]] = field(default_factory=dict)
+    """By recorded subscription: the live ones that are the same, and those that have no such twin."""
+
+
+class Feeds:
+    """A subscription gets the reports of its recorded twin as they are. Else it gets those of the same kind, at the
+    recorded times, with the neighbours, measurements, cells and UEs that it asked for."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.delivered = 0
+        self._trace = trace
+        self._nodes: dict[str, _Node] = {}
+        self._refusals: dict[tuple[str, SubscriptionRequest], Failure] = {}
+        self._requested: dict[tuple[str, int], SubscriptionRequest] = {}
+        self._fed: dict[str, bool] = {}
+        """Whether a kind of report that was asked for ever came."""
+
+    def preview(self, entry: Entry) -> None:
+        """Learn which requests the nodes refused, before apps make them again."""
+        message = entry.message
+        key = message.node, message.subscription_id
+        if message.type == mt.RIC_SUB_REQ:
+            if request := self._trace.read(entry, SubscriptionRequest):
+                self._requested[key] = request
+        elif request := self._requested.pop(key, None):
+            self._refusals.pop((message.node, request), None)
+            if message.type == mt.RIC_SUB_FAILURE and (failure := self._trace.read(entry, Failure)):
+                self._refusals[message.node, request] = failure
+
+    def recorded(self, entry: Entry) -> None:
+        """A request of the recorded RIC, to subscribe or to delete."""
+        node = self._changed(entry.message.node)
+        node.recorded.pop(subscription_id := entry.message.subscription_id, None)
+        for live in node.live.values():
+            live.source = None if live.source == subscription_id else live.source
+        if entry.message.type == mt.RIC_SUB_REQ and (request := self._trace.read(entry, SubscriptionRequest)):
+            node.recorded[subscription_id] = request
+
+    def subscribe(self, message: Message, request: SubscriptionRequest) -> Failure | None:
+        if failure := self._refusals.get((message.node, request)):
+            return failure
+        self._changed(message.node).live[message.subscription_id] = _Live(request)
+        for action in request.actions:
+            if action.type != "policy":
+                self._fed.setdefault(_wanted(action), False)
+        return None
+
+    def unsubscribe(self, message: Message) -> None:
+        self._changed(message.node).live.pop(message.subscription_id, None)
+
+    def forget_live(self, node: str) -> None:
+        self._changed(node).live.clear()
+
+    def forget(self, node: str) -> None:
+        self._nodes.pop(node, None)
+
+    def indications(self, message: Message) -> Iterator[Message]:
+        if (node := self._nodes.get(message.node)) is None:
+            return
+        source = message.subscription_id
+        twins, others = node.routes.get(source) or self._route(node, source)
+        payloads = [(subscription_id, message.payload) for subscription_id in twins]
+        if others:
+            with suppress(ProtocolError):
+                indication = message.read(Indication)
+                for subscription_id in others:
+                    if adapted := self._adapt(node.live[subscription_id], source, indication):
+                        payloads.append((subscription_id, adapted))
+        for subscription_id, payload in payloads:
+            self.delivered += 1
+            yield Message(mt.RIC_INDICATION, payload, message.node, subscription_id, 0, message.time_ms)
+
+    def note_the_unfed(self) -> None:
+        if unfed := [kind for kind, fed in self._fed.items() if not fed]:
+            self._trace.note(f"Subscriptions that got nothing, since the recording lacks it: {'; '.join(unfed)}.")
+
+    def _changed(self, name: str) -> _Node:
+        node = self._nodes.setdefault(name, _Node())
+        node.routes.clear()
+        return node
+
+    def _route(self, node: _Node, source: int) -> tuple[list[int], list[int]]:
+        first: dict[SubscriptionRequest, int] = {}
+        for subscription_id, request in node.recorded.items():
+            first.setdefault(request, subscription_id)
+        twins = [number for number, live in node.live.items() if first.get(live.request) == source]
+        others = [number for number, live in node.live.items() if live.request not in first]
+        for number in twins:
+            self._fed |= dict.fromkeys(map(_wanted, node.live[number].request.actions), True)
+        node.routes[source] = twins, others
+        return twins, others
+
+    def _adapt(self, live: _Live, source: int, indication: Indication) -> Indication | None:
+        for action in live.request.actions if live.source in (None, source) else ():
+            if action.definition.kind == indication.message.kind and (content := self._cut(action, indication.message)):
+                if live.source is None:
+                    live.source, self._fed[_wanted(action)] = source, True
+                if content is indication.message and action.id == indication.action_id:
+                    return indication
+                return indication.model_copy(update={"action_id": action.id, "message": content})
+        return None
+
+    def _cut(self, action: Action, report: IndicationMessage) -> IndicationMessage | None:
+        match action.definition, report:
+            case rc.MeasurementDefinition(neighbours=count), rc.MeasurementMessage() as levels:
+                return _with_neighbours(levels, count)
+            case kpm.KpmDefinition() as definition, kpm.KpmMessage() as counters:
+                return self._selected(definition, counters)
+        return report
+
+    def _selected(self, definition: kpm.KpmDefinition, report: kpm.KpmMessage) -> kpm.KpmMessage | None:
+        names = [measurement.name for measurement in definition.measurements]
+        conditional = definition.conditions or any(measurement.conditions for measurement in definition.measurements)
+        if conditional or (definition.style == 1) != (report.ue_id is None) or report.values.keys().isdisjoint(names):
+            return None
+        if missing := [name for name in names if name not in report.values]:
+            self._trace.note(f"Measurements that the recording lacks are NaN: {', '.join(missing)}.")
+        rows = np.full(len(report.cell), True) if definition.cell is None else report.cell == definition.cell
+        if definition.ue_ids and report.ue_id is not None:
+            rows &= np.isin(report.ue_id, definition.ue_ids)
+        return kpm.KpmMessage(
+            collect_start_ms=report.collect_start_ms[rows],
+            cell=report.cell[rows],
+            ue_id=None if report.ue_id is None else report.ue_id[rows],
+            values={name: report.values.get(name, np.full(len(rows), np.nan))[rows] for name in names},
+        )
+
+
+def _with_neighbours(report: rc.MeasurementMessage, count: int) -> rc.MeasurementMessage:
+    ues, recorded = report.neighbour_cell.shape
+    if recorded == count:
+        return report
+    columns = dict(vars(report))
+    for name, padding in ("neighbour_cell", NO_CELL), ("neighbour_rsrp_dbm", np.nan), ("neighbour_rsrq_db", np.nan):
+        resized = np.full((ues, count), padding, columns[name].dtype)
+        resized[:, :recorded] = columns[name][:, :count]
+        columns[name] = resized
+    return rc.MeasurementMessage(**columns)
+
+
+def _wanted(action: Action) -> str:
+    if isinstance(definition := action.definition, kpm.KpmDefinition):
+        return f"KPM style {definition.style} with {', '.join(each.name for each in definition.measurements)}"
+    return definition.kind

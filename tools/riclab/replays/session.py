@@ -1,0 +1,148 @@
+"""`replay`: sets up the RIC, the apps and the player, and gathers the result."""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Literal
+
+from e2sim.scenario import Scenario
+from ric.core import Ric
+from ric.sdk.loading import ConfiguredApp
+from ric.sdl import open_sdl
+from ric.transport.clock import NEVER
+from ric.transport.lockstep import Conductor, LocalLink
+from ric.transport.watchdog import APP_TIMEOUT_S, lockstep_loop, run_watched
+from ric_schemas.errors import InputError, unknown
+from ric_schemas.model import Model
+from ric_schemas.session import Welcome
+from riclab.experiments import Entry, specs_of
+from riclab.learning.cache import kind_of, prepared, require_model
+from riclab.replays.casting import Casting
+from riclab.replays.ledger import Difference
+from riclab.replays.player import Player
+from riclab.replays.script import instants
+from riclab.results import AppUsage
+from riclab.runs import parts
+from riclab.runs.job import Job
+from riclab.traces.format import Trace
+from riclab.traces.sources import Source, open_trace
+
+_NO_CLAIMS_MS = -1
+"""As the RIC's guard time. Conflicts are not worked out again: their outcomes are in the trace."""
+_PACE_S = 0.01
+
+
+class ReplayResult(Model):
+    """Controls are counted per UE."""
+
+    format_version: Literal[1] = 1
+    indications: int
+    controls: int
+    controls_matching_recording: int
+    recorded_controls: int
+    """Of the recorded apps that were replaced."""
+    first_difference: Difference | None
+    apps: tuple[AppUsage, ...]
+    notes: tuple[str, ...]
+
+
+def replay(
+    source: Source,
+    apps: Entry | Sequence[Entry],
+    *,
+    start_s: float = 0,
+    end_s: float | None = None,
+    speed: float | None = None,
+    as_app: str | None = None,
+    app_timeout_s: float = APP_TIMEOUT_S,
+) -> ReplayResult:
+    """Give apps the recorded indications, and compare their controls with the recorded ones.
+
+    It runs as fast as it can, or at `speed` times real time. With `as_app`, the one app takes that recorded app's name.
+    """
+    if not 0 <= start_s < (math.inf if end_s is None else end_s):
+        raise InputError("replay: the window must start at 0 s or later, and before its end")
+    if speed is not None and not 0 < speed < math.inf:
+        raise InputError(f"replay: the speed must be above 0, got {speed}")
+    trace = open_trace(source)
+    job = _job(trace, apps, app_timeout_s)
+    live = _renamed(trace, job, as_app) if as_app else [member.app for member in job.cast()]
+    _note_changed_controls(trace, live)
+
+    start_ms, end_ms = (round(min(1000 * seconds, NEVER)) for seconds in (start_s, end_s or math.inf))
+    ric = Ric(Welcome(lockstep=True), _NO_CLAIMS_MS)
+    ric.clock.now_ms = start_ms
+    with closing(open_sdl(None)) as sdl, lockstep_loop() as loop:
+        player = Player(trace, instants(trace, start_ms, end_ms), ric, Casting(trace.header.apps, live), sdl)
+        links = {app.name: LocalLink(parts.build_host(app, job.seed, sdl.view()), loop) for app in live}
+        mediator = LocalLink(parts.build_mediator(), loop) if _needs_mediator(trace, live) else None
+        conductor = Conductor(player, player.links(mediator, links))
+        run_watched(loop, _play(conductor, player, speed), list(links.values()), job.app_timeout_s)
+
+    ledger = player.ledger
+    ledger.expire(NEVER)
+    player.nodes.feeds.note_the_unfed()
+    return ReplayResult(
+        indications=player.nodes.feeds.delivered,
+        controls=ledger.counts["replayed"],
+        controls_matching_recording=ledger.counts["matching"],
+        recorded_controls=ledger.counts["recorded"],
+        first_difference=ledger.first_difference,
+        apps=tuple(map(parts.usage, links.values())),
+        notes=tuple(trace.notes),
+    )
+
+
+async def _play(conductor: Conductor, player: Player, speed: float | None) -> None:
+    clock = player.clock
+    start_ms, start_s = clock.now_ms, time.monotonic()
+    await conductor.run_until(start_ms)
+    while (next_ms := player.next_ms) is not None:
+        if speed:
+            next_ms = min(next_ms, clock.now_ms + math.ceil(1000 * _PACE_S * speed))
+            while (wait_s := start_s + (next_ms - start_ms) / 1000 / speed - time.monotonic()) > 0:
+                time.sleep(min(wait_s, _PACE_S))
+        await conductor.run_until(next_ms)
+    player.nodes.end()
+    await conductor.stop()
+
+
+def _job(trace: Trace, apps: Entry | Sequence[Entry], app_timeout_s: float) -> Job:
+    """An app with a preparation step is prepared for the recorded scenario, as it was for the run."""
+    options = {"apps": specs_of(apps), "seed": trace.header.seed, "app_timeout_s": app_timeout_s}
+    job = Job.from_user({"scenario": Scenario(), **options}, "replay")
+    if not job.apps:
+        raise InputError("replay: name at least one app")
+    if needing := [member.app for member in job.cast() if member.place == 0 and kind_of(member.app)]:
+        if trace.header.scenario:
+            scenario = Scenario.from_user(trace.header.scenario, f"{trace.path}: its scenario")
+            return job.model_copy(update={"apps": prepared(job.model_copy(update={"scenario": scenario})).apps})
+        for app in needing:
+            require_model(app)
+    return job
+
+
+def _renamed(trace: Trace, job: Job, name: str) -> list[ConfiguredApp]:
+    recorded = [app.name for app in trace.header.apps if app.companion_of is None]
+    if name not in recorded:
+        raise InputError(f"--as: {unknown('recorded app', name, recorded)}")
+    if len(job.apps) > 1:
+        raise InputError("--as takes one app")
+    return replace(next(member.app for member in job.cast() if member.place == 0), name=name).with_companions()
+
+
+def _note_changed_controls(trace: Trace, live: Sequence[ConfiguredApp]) -> None:
+    recorded = {app.name: app.controls for app in trace.header.apps if app.companion_of is None}
+    for app in live:
+        now = json.loads(app.controls.model_dump_json(fallback=str))
+        before = recorded.get(app.name, {})
+        if changed := [f"{key}={json.dumps(value)[:100]}" for key, value in before.items() if now.get(key) != value]:
+            trace.note(f"App {app.name} was recorded with other controls: {', '.join(changed)}.")
+
+
+def _needs_mediator(trace: Trace, live: Sequence[ConfiguredApp]) -> bool:
+    recorded_rapps = any(app.kind == "rapp" for app in trace.header.apps)
+    return recorded_rapps or trace.header.origin == "up" or any(app.is_rapp for app in live)

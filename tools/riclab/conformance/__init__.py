@@ -9,9 +9,10 @@ from threading import Event
 from typing import Any
 
 from ric_schemas.errors import InputError, unknown
-from riclab.conformance import a1, e2_node, own, ric, trace, xapp
+from riclab.conformance import own
 from riclab.conformance.checks import Check, Options, Suite
 from riclab.conformance.results import Report, Result, Rule
+from riclab.conformance.rules import a1, e2_node, ric, trace, xapp
 
 SUITES: dict[str, Suite[Any]] = {rules.suite.target: rules.suite for rules in (e2_node, ric, a1, xapp, trace)}
 

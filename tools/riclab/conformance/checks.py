@@ -38,7 +38,12 @@ class Options(Model):
 
 class Failed(Exception):
     def __init__(self, expected: str, received: object) -> None:
+        super().__init__(f"expected {expected}, got {received}")
         self.expected, self.received = expected, str(received)
+
+
+class TimedOut(Failed):
+    pass
 
 
 class Skipped(Exception):
@@ -67,7 +72,7 @@ class Trial(ExitStack):
         """Fails the check once its time is up."""
         left_s = self.started_s + self.timeout_s - monotonic()
         if left_s <= 0:
-            raise Failed(awaited, f"not within {self.timeout_s:g} s{meanwhile()}")
+            raise TimedOut(awaited, f"not within {self.timeout_s:g} s{meanwhile()}")
         return left_s
 
 

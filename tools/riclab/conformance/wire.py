@@ -44,7 +44,7 @@ class Link:
         self._neighbours.append(self)
 
     def send(self, message_type: int, payload: Model | bytes = b"", **header: Any) -> Message:
-        message = Message(message_type, payload, **{"node": self.node} | header)
+        message = Message(message_type, payload, header.pop("node", self.node), **header)
         self.send_frame(message)
         return message
 

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -21,7 +21,7 @@ from ric_schemas.a1 import PolicyRequest, PolicyResponse
 from ric_schemas.errors import InputError, RunError
 from ric_schemas.model import Model, explain
 from riclab.conformance.benches.ric import Ric
-from riclab.conformance.checks import Failed, Options, Skipped, Trial, expect
+from riclab.conformance.checks import Failed, Options, Skipped, TimedOut, Trial, expect
 from riclab.conformance.wire import Link
 
 log = logging.getLogger(__name__)
@@ -66,6 +66,8 @@ class PolicyType:
     policy: dict[str, Any]
     replacement: dict[str, Any]
     invalid: dict[str, Any] | None
+    number: int | None = None
+    """Its integer id, which policies are routed by, if the kit created it."""
 
 
 class Server:
@@ -87,13 +89,15 @@ class Server:
 
     def call(self, method: str, path: str, body: object = None, **request: Any) -> httpx.Response:
         self.trial.sent.append(f"{method} {path} {request.get('content', '' if body is None else json.dumps(body))}")
-        timeout_s = self.trial.left_s("an answer")
-        with self._client.stream(method, path, json=body, timeout=timeout_s, **request) as response:
-            content = bytearray()
-            for chunk in response.iter_bytes():
-                content += chunk
-                self.trial.left_s("the whole answer")
-                expect(len(content) <= MAX_BODY_BYTES, f"at most {MAX_BODY_BYTES} bytes", "more")
+        timeout_s, content = self.trial.left_s("an answer"), bytearray()
+        try:
+            with self._client.stream(method, path, json=body, timeout=timeout_s, **request) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    self.trial.left_s("the whole answer")
+                    expect(len(content) <= MAX_BODY_BYTES, f"at most {MAX_BODY_BYTES} bytes", "more")
+        except httpx.TimeoutException:
+            raise TimedOut("an answer", f"not within {self.trial.timeout_s:g} s") from None
         headers = {name: response.headers[name] for name in ("content-type", "location") if name in response.headers}
         return httpx.Response(response.status_code, headers=headers, content=bytes(content))
 
@@ -111,9 +115,12 @@ class Server:
 
     def shows(self, path: str, key: str, value: str) -> None:
         """Sooner or later."""
-        while (body := self.get(path)).get(key) != value:
-            self.trial.left_s(f"{key} {value}", lambda: f": {body}")
-            time.sleep(_POLL_S)
+        body = self.get(path)
+        with suppress(TimedOut):
+            while body.get(key) != value:
+                time.sleep(_POLL_S)
+                body = self.get(path)
+        expect(body.get(key) == value, f"{key} {value} within {self.trial.timeout_s:g} s", body)
 
     def types(self, prefix: str) -> str:
         """The path of the dialect's types. Skips the check if the server does not have the dialect."""
@@ -134,13 +141,14 @@ class Server:
         """The standard dialect cannot create a type, so there it is the sample's, or one made in the other dialect."""
         types = self.types(prefix)
         if prefix == STANDARD and (sample := self._sample):
-            return PolicyType(f"{types}/{quote(sample.type, '')}", sample.type, *2 * [sample.policy], sample.invalid)
+            path = f"{types}/{quote(sample.type, '')}"
+            return PolicyType(path, sample.type, sample.policy, sample.policy, sample.invalid)
         if prefix == STANDARD and self._listed[OSC] != 200:
             raise Skipped("no policy type can be created here; name one with --policy FILE")
         path, type_id = self.unused_type(OSC)
         self.gives(201, "PUT", path, body := type_body(type_id))
         shown = body["name"] if prefix == STANDARD and body["name"] in self.get(types) else type_id
-        return PolicyType(f"{types}/{shown}", shown, {"level": 1}, {"level": 2}, {"level": "high"})
+        return PolicyType(f"{types}/{shown}", shown, {"level": 1}, {"level": 2}, {"level": "high"}, type_id)
 
     def unused_policy(self, type_path: str) -> str:
         """The path of a policy that does not exist. If it comes to, it is deleted after the check."""
@@ -159,10 +167,9 @@ class Server:
 
     def handler(self, policy_type: PolicyType) -> Link:
         """An xApp that takes the policies of a type that the kit has created."""
-        if self._ric is None or (self._sample and policy_type.id == self._sample.type):
+        if self._ric is None or policy_type.number is None:
             raise Skipped("it takes an xApp for a type of the kit's own; give the server's RIC with --ric")
-        type_id = int(str(policy_type.id).rpartition("-")[2])
-        return Ric(self._ric, self._options, self.trial).app(routes=[(mt.A1_POLICY_REQ, type_id)])
+        return Ric(self._ric, self._options, self.trial).app(routes=[(mt.A1_POLICY_REQ, policy_type.number)])
 
     def listener(self) -> tuple[str, Callable[[], Any]]:
         """A URL on loopback, and a function that waits for the JSON that is next posted to it."""
@@ -208,14 +215,17 @@ def type_body(type_id: int) -> dict[str, Any]:
     return {"name": name, "description": "A test; safe to delete", "policy_type_id": type_id, "create_schema": SCHEMA}
 
 
-def take_policy(app: Link, status: Any = None) -> PolicyRequest:
-    """The next policy message. With `status`, it is answered."""
+def take_policy(app: Link, accept: bool = False) -> PolicyRequest:
+    """The next policy message. With `accept`, it is answered with OK."""
     request = PolicyRequest.decode(app.take(mt.A1_POLICY_REQ))
-    if status:
-        ids = {"policy_type_id": request.policy_type_id, "policy_instance_id": request.policy_instance_id}
-        app.send(
-            mt.A1_POLICY_RESP, PolicyResponse.model_validate({**ids, "handler_id": app.name, "status": status}).encode()
+    if accept:
+        response = PolicyResponse(
+            policy_type_id=request.policy_type_id,
+            policy_instance_id=request.policy_instance_id,
+            handler_id=app.name,
+            status="OK",
         )
+        app.send(mt.A1_POLICY_RESP, response.encode())
     return request
 
 
@@ -234,5 +244,5 @@ def reach(where: str, options: Options) -> Iterator[Callable[[Trial], Server]]:
                 server.clean_up()
     except httpx.InvalidURL as error:
         raise InputError(f"{where}: {error}") from None
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, Failed) as error:
         raise RunError(f"no A1 server answers at {where}: {error}") from None

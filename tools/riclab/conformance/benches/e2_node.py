@@ -76,7 +76,7 @@ class Node(Link):
         """For every advertised measurement, unless `keys` says otherwise."""
         names = self.offer(kpm.SHORT_NAME, "report", style)[1].measurements[:256]
         expect(names, f"KPM style {style} lists its measurements", "none")
-        return kpm.KpmDefinition(style=style, **{"measurements": [{"name": name} for name in names]} | keys)
+        return kpm.KpmDefinition.model_validate({"style": style, "measurements": [{"name": n} for n in names], **keys})
 
     def any_report(self) -> e2ap.ActionDefinition:
         try:

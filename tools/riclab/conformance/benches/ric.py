@@ -66,7 +66,7 @@ def register(app: Link, name: str, priority: int = -2, routes: Sequence[tuple[in
 
 def subscription(period_ms: int = 100, **changes: Any) -> e2ap.SubscriptionRequest:
     values = {"ran_function_id": FUNCTION, "actions": [{"definition": rc.MeasurementDefinition()}]}
-    return e2ap.SubscriptionRequest(reporting_period_ms=period_ms, **values | changes)
+    return e2ap.SubscriptionRequest.model_validate({**values, "reporting_period_ms": period_ms, **changes})
 
 
 def subscribe(app: Link, node: Link, wanted: e2ap.SubscriptionRequest | None = None) -> int:

@@ -36,7 +36,7 @@ def _disturbed(app: App, change: Callable[[str, Column], Column]) -> Log:
         changed: dict[str, object] = {key: change(key, value) for key, value in fields.items() if np.ndim(value)}
         if "values" in fields:
             changed["values"] = {name: change(name, column) for name, column in fields["values"].items()}
-        content = type(indication.message)(**fields | changed)
+        content = indication.message.model_validate(fields | changed)
         return replace(message, payload=indication.model_copy(update={"message": content}))
 
     return app.start(disturb).finish()

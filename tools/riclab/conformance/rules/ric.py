@@ -174,10 +174,10 @@ def control_of_lost_app(ric: Ric) -> None:
     node, app = ric.pair()
     watcher = ric.app(routes=[(mt.RICLAB_APP_LOST, NO_SUBSCRIPTION)])
     control(app, ric.ue)
-    node.until("the control", lambda: node.received[-1].type == mt.RIC_CONTROL_REQ or None)
+    forwarded = node.take(mt.RIC_CONTROL_REQ)
     app.close()
     watcher.take(mt.RICLAB_APP_LOST, app=app.name)
-    admit(node)
+    node.reply(forwarded, mt.RIC_CONTROL_ACK, e2ap.ALL_ADMITTED)
     for link in node, watcher:
         link.got_no(mt.RIC_ERROR_INDICATION)
 

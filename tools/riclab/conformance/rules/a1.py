@@ -19,20 +19,20 @@ _NOT_JSON = {"content": "{level", "headers": {"content-type": "application/json"
 _REASONS = "SCOPE_NOT_APPLICABLE", "STATEMENT_NOT_APPLICABLE", "OTHER_REASON"
 
 
-def _in_both_dialects(check: Callable[[Server, str], None]) -> None:
+def _in_both_dialects(check: Callable[[str, Server], None]) -> None:
     for name, prefix, source in ("osc", OSC, OSC_API), ("standard", STANDARD, STANDARD_API):
-        suite.add(f"{name}-{check.__name__}", check.__doc__ or "", source, partial(check, prefix=prefix))  # type: ignore[call-arg]
+        suite.add(f"{name}-{check.__name__}", check.__doc__ or "", source, partial(check, prefix))
 
 
 @_in_both_dialects
-def type_list(a1: Server, prefix: str) -> None:
+def type_list(prefix: str, a1: Server) -> None:
     """The type ids are a list: of integers in O-RAN SC's dialect, and of strings in the standard one."""
     ids, kind = a1.get(a1.types(prefix)), int if prefix == OSC else str
     expect(isinstance(ids, list) and all(type(each) is kind for each in ids), f"a list of {kind.__name__}", ids)
 
 
 @_in_both_dialects
-def unknown_type(a1: Server, prefix: str) -> None:
+def unknown_type(prefix: str, a1: Server) -> None:
     """An unknown type gives 404, and so do its list of policies and a PUT of a policy."""
     path, _ = a1.unused_type(prefix)
     a1.gives(404, "GET", path)
@@ -41,7 +41,7 @@ def unknown_type(a1: Server, prefix: str) -> None:
 
 
 @_in_both_dialects
-def unknown_policy(a1: Server, prefix: str) -> None:
+def unknown_policy(prefix: str, a1: Server) -> None:
     """An unknown policy gives 404 for GET, for its status and for DELETE."""
     path = a1.unused_policy(a1.new_type(prefix).path)
     for method, place in ("GET", path), ("GET", f"{path}/status"), ("DELETE", path):
@@ -49,7 +49,7 @@ def unknown_policy(a1: Server, prefix: str) -> None:
 
 
 @_in_both_dialects
-def policy_stored(a1: Server, prefix: str) -> None:
+def policy_stored(prefix: str, a1: Server) -> None:
     """A new policy is accepted (202, or 201 in the standard dialect), listed, and read back as it was put."""
     policy_type, path = a1.new_policy(prefix)
     expect_equal("policy", a1.get(path), policy_type.policy)
@@ -58,7 +58,7 @@ def policy_stored(a1: Server, prefix: str) -> None:
 
 
 @_in_both_dialects
-def policy_replaced(a1: Server, prefix: str) -> None:
+def policy_replaced(prefix: str, a1: Server) -> None:
     """A second PUT replaces a policy (202, or 200 in the standard dialect)."""
     policy_type, path = a1.new_policy(prefix)
     a1.gives(202 if prefix == OSC else 200, "PUT", path, policy_type.replacement)
@@ -66,7 +66,7 @@ def policy_replaced(a1: Server, prefix: str) -> None:
 
 
 @_in_both_dialects
-def policy_validated(a1: Server, prefix: str) -> None:
+def policy_validated(prefix: str, a1: Server) -> None:
     """A policy that breaks its type's schema gives 400, and changes nothing."""
     policy_type, path = a1.new_policy(prefix)
     if policy_type.invalid is None:
@@ -76,13 +76,13 @@ def policy_validated(a1: Server, prefix: str) -> None:
 
 
 @_in_both_dialects
-def policy_not_json(a1: Server, prefix: str) -> None:
+def policy_not_json(prefix: str, a1: Server) -> None:
     """A body that is not JSON gives 400."""
     a1.gives(400, "PUT", a1.unused_policy(a1.new_type(prefix).path), **_NOT_JSON)
 
 
 @_in_both_dialects
-def status_follows_xapp(a1: Server, prefix: str) -> None:
+def status_follows_xapp(prefix: str, a1: Server) -> None:
     """A policy is in force once an xApp has answered OK, and not before."""
     key, before, after = ("instance_status", "NOT IN EFFECT", "IN EFFECT")
     if prefix == STANDARD:
@@ -90,7 +90,7 @@ def status_follows_xapp(a1: Server, prefix: str) -> None:
     app = a1.handler(policy_type := a1.new_type(prefix))
     status = f"{a1.put(policy_type)}/status"
     expect_equal(key, a1.get(status).get(key), before)
-    take_policy(app, "OK")
+    take_policy(app, accept=True)
     a1.shows(status, key, after)
 
 
@@ -205,7 +205,7 @@ def standard_notification(a1: Server) -> None:
     app = a1.handler(policy_type := a1.new_type(STANDARD))
     url, next_post = a1.listener()
     a1.put(policy_type, notificationDestination=url)
-    take_policy(app, "OK")
+    take_policy(app, accept=True)
     expect_equal("enforceStatus", next_post().get("enforceStatus"), "ENFORCED")
 
 

@@ -111,8 +111,12 @@ class _Node:
                 return self._ids(message) | subscriptions.to_request(request, self._plmn, self._tally)
             case mt.RIC_SUB_RESP:
                 return self._ids(message) | subscriptions.to_response(message.read(e2ap.SubscriptionResponse))
-            case mt.RIC_SUB_DEL_REQ | mt.RIC_SUB_DEL_RESP:
+            case mt.RIC_SUB_DEL_REQ:
                 return self._ids(message)
+            case mt.RIC_SUB_DEL_RESP:
+                ids = self._ids(message)
+                self._subscriptions.pop(message.subscription_id, None)
+                return ids
             case mt.RIC_SUB_FAILURE | mt.RIC_SUB_DEL_FAILURE:
                 return self._ids(message) | {Ie.Cause: to_cause(message.read(e2ap.Failure))}
             case mt.RIC_E2_RESET_RESP | mt.RAN_E2_RESET_RESP:

@@ -23,7 +23,7 @@ MAX_VALUES = 2**20
 """Rows times measurements, in one indication."""
 
 _NTP_UNIX_OFFSET_S = 2_208_988_800
-_MAX_SHAPE_COLUMNS = 64
+_MAX_SHAPE_NAME_BYTES = 2000
 _MATCH_BYTES = 32
 """The most that one value and its UE take in format 2."""
 
@@ -186,7 +186,7 @@ def _from_ue_tables(data: bytes, wanted: KpmDefinition | None) -> list[_Row]:
     for each in asn.decode("UeTables", data)["ues"]:
         rows += _from_table(each["table"], from_ue(each["ue"]), wanted)
         values = rows[-1].values
-        if CELL in values and len(values) <= _MAX_SHAPE_COLUMNS:
+        if CELL in values and sum(map(len, values)) <= _MAX_SHAPE_NAME_BYTES:
             layout = _Layout(each["ue"][1]["guami"]["plmn"], tuple(values), each["table"]["granularity"])
             records.append(Record(0, layout, list(values.values())))
     _LISTS.expect(records)

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from e2sim.ran.flight_files import with_plans_read
 from e2sim.scenario import Scenario
@@ -16,16 +16,34 @@ MAX_FILE_BYTES = 16 * 2**20
 MAX_KEY_DEPTH = 8
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
 
+S = TypeVar("S", bound=Scenario)
+
 
 def load_scenario(
     source: str | Path | Scenario = DEFAULT_SCENARIO, settings: Mapping[str, object] | None = None
 ) -> Scenario:
     """The scenario that `source` names, with `settings` (dotted keys such as `ues.count`) applied."""
-    scenario = source if isinstance(source, Scenario) else _read(_locate(source))
-    if not settings:
+    return load_as(Scenario, source, settings, {})
+
+
+def load_as(
+    model: type[S], source: str | Path | Scenario, settings: Mapping[str, object] | None, defaults: Mapping[str, object]
+) -> S:
+    """The same, for a model that may have more keys. `defaults` lie over all but a user's file and `settings`."""
+    if isinstance(source, Scenario):
+        scenario = _changed(model, source, defaults)
+    elif (path := _locate(source)) in BUILT_IN.values():
+        scenario = _changed(model, _read(Scenario, path, {}), defaults)
+    else:
+        scenario = _read(model, path, defaults)
+    return _changed(model, scenario, settings or {})
+
+
+def _changed(model: type[S], scenario: Scenario, settings: Mapping[str, object]) -> S:
+    if isinstance(scenario, model) and not settings:
         return scenario
     changes = [with_plans_read(_nested(key, value), Path()) for key, value in settings.items()]
-    return Scenario.from_user(reduce(_merged, changes, scenario.model_dump()), "--set", "scenario key")
+    return model.from_user(reduce(_merged, changes, scenario.model_dump()), "--set", "scenario key")
 
 
 def _locate(source: str | Path) -> Path:
@@ -37,7 +55,7 @@ def _locate(source: str | Path) -> Path:
     raise InputError(unknown("scenario", str(source), BUILT_IN))
 
 
-def _read(path: Path) -> Scenario:
+def _read(model: type[S], path: Path, defaults: Mapping[str, object]) -> S:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"larger than {MAX_FILE_BYTES >> 20} MB")
@@ -53,9 +71,12 @@ def _read(path: Path) -> Scenario:
     base_name = values.pop("base", None)
     if base_name is not None and str(base_name) not in BUILT_IN:
         raise InputError(f"{path}: base: {unknown('scenario', str(base_name), BUILT_IN)}")
-    base = Scenario() if base_name is None else _read(BUILT_IN[base_name])
+    base = Scenario() if base_name is None else _read(Scenario, BUILT_IN[base_name], {})
     values = {"name": path.stem, "description": ""} | with_plans_read(values, path.parent)
-    return Scenario.from_user(_merged(base.model_dump(), values), str(path), "scenario key")
+    for table in values.values():
+        if isinstance(table, dict) and isinstance(table.get("file"), str):
+            table["file"] = path.parent / table["file"]
+    return model.from_user(_merged(_changed(model, base, defaults).model_dump(), values), str(path), "scenario key")
 
 
 def _nested(dotted_key: str, value: object) -> dict[str, Any]:

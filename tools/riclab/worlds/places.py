@@ -1,0 +1,117 @@
+"""What lists of sites and of track points have in common: a table with a position in each row."""
+
+import re
+from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ric_schemas.errors import InputError
+from riclab.traces.table import LINE, Table, first_lines, plain, read_table
+from riclab.traces.values import numbers, quantities
+
+ABSENT = "absent"
+"""A name that no column has, so that a table gives nulls for it."""
+MAX_COORDINATE_M = 1e7
+
+
+class Column(NamedTuple):
+    names: str
+    """Its spellings, the preferred first."""
+    unit: str = ""
+
+    @property
+    def plain_names(self) -> list[str]:
+        return [plain(name) for name in self.names.split()]
+
+    def among(self, names: Container[str]) -> str | None:
+        return next((name for name in self.plain_names if name in names), None)
+
+
+_POSITION = {
+    "lon": Column("lon lng long longitude lon_deg longitude_deg", "°"),
+    "lat": Column("lat latitude lat_deg latitude_deg", "°"),
+    "x": Column("x x_m easting pos_x vehicle_x", "m"),
+    "y": Column("y y_m northing pos_y vehicle_y", "m"),
+}
+_UNITS = {"m": "m|met(er|re)s?", "s": "s|secs?|seconds?|utc|gmt", "°": r"°|deg\w*|wgs ?84", "dBm": "dbm", "ms": "ms"}
+
+
+class Sheet:
+    """A CSV file's columns by their meaning. Those that a reader has parsed join `table.rows` as `#meaning`."""
+
+    def __init__(self, path: Path, columns: Mapping[str, Column], needed: Iterable[str]) -> None:
+        """Rows without a position are skipped, and so are those that end before a `needed` column of the file."""
+        self._columns = {**_POSITION, **columns}
+        wanted = "|".join(name for column in self._columns.values() for name in column.plain_names)
+        self.table = read_table(path, _marker(path), re.compile(wanted))
+        headings = {key: heading for heading, key in self.table.headings.items()}
+        self.names = {key: headings[name] for key, column in self._columns.items() if (name := column.among(headings))}
+        """The header's spelling of each column that it has."""
+        self.in_degrees = "lon" in self and "lat" in self
+        axes = ("lon", "lat") if self.in_degrees else ("x", "y")
+        if not all(axis in self for axis in axes):
+            raise InputError(f"{path}: the header has no lat and lon, or x and y, between its own separators")
+        self.table.skip_short_rows([self.names[key] for key in (*axes, *needed) if key in self])
+        self.keep(x=self.measure(axes[0]), y=self.measure(axes[1]))
+        skip_unplaced(self.table, self.in_degrees)
+
+        places = self.table.rows.select("#x", "#y").to_numpy()
+        if not self.in_degrees and 0 < np.ptp(places, axis=0).max() < 1 and np.abs(places).max() <= 180:
+            raise InputError(f"{path}: all positions lie within a metre; if they are degrees, name them lon and lat")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.names
+
+    def text(self, key: str) -> pl.Series:
+        return self.table[self.names.get(key, ABSENT)]
+
+    def keep(self, **parsed: pl.Series) -> None:
+        self.table.rows = self.table.rows.with_columns(values.alias(f"#{key}") for key, values in parsed.items())
+
+    def name(self, key: str) -> str:
+        """For the readers of values. A unit in the heading has to be the expected one."""
+        name, unit = self.names.get(key, ABSENT), self._columns[key].unit
+        if unit and (given := re.search(r"[(\[](.*)[)\]]", name)) and not re.fullmatch(_UNITS[unit], given[1].lower()):
+            raise InputError(f"{self.table.path}: the column {name[:60]!r} must be in {unit}")
+        return name
+
+    def measure(self, key: str) -> pl.Series:
+        """A column of numbers, all null if the file lacks it."""
+        name, unit = self.name(key), self._columns[key].unit
+        return quantities(self.table, name) if unit == "m" else numbers(self.table, name, unit)
+
+
+def skip_unplaced(table: Table, in_degrees: bool) -> None:
+    """Leave out the rows that have no position in `#x` and `#y`, and refuse one that cannot be."""
+    table.skip(table.rows["#x"].is_null() | table.rows["#y"].is_null(), "without a position")
+    if in_degrees:
+        table.skip((table.rows["#x"] == 0) & (table.rows["#y"] == 0), "at 0, 0, which means no fix")
+    limits = {"longitude": 180, "latitude": 90} if in_degrees else dict.fromkeys("xy", MAX_COORDINATE_M)
+    for column, (axis, limit) in zip(("#x", "#y"), limits.items(), strict=True):
+        refuse(table, table.rows[column].abs() > limit, f"{axis} is not between -{limit:,.0f} and {limit:,.0f}")
+    require_rows(table)
+
+
+def refuse(table: Table, which: pl.Series, cause: str) -> None:
+    if which.any():
+        raise InputError(f"{table.path}, line {table.rows[LINE].filter(which)[0]}: {cause}")
+
+
+def require_rows(table: Table) -> None:
+    if table.rows.is_empty():
+        raise InputError(f"{table.path}: no usable row. {table.summary}")
+
+
+def _marker(path: Path) -> str:
+    """The name of a coordinate, by which to know the header."""
+    lines = first_lines(path)
+    for names in lines:
+        for first, second in ("lon", "lat"), ("x", "y"):
+            if (marker := _POSITION[first].among(names)) and _POSITION[second].among(names):
+                return marker
+    if lines[0] & {"gsm", "umts", "cdma", "lte", "nr"}:
+        raise InputError(f"{path}: no header; put OpenCelliD's on the first line: radio,mcc,net,area,cell,unit,lon,lat")
+    raise InputError(f"{path}: no header with lat and lon, or x and y, between commas, semicolons or tabs")

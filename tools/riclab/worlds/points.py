@@ -1,0 +1,65 @@
+"""A file's timed positions, whatever its format, and how they are read from CSV."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from ric_schemas.errors import InputError
+from riclab.traces.table import Table
+from riclab.traces.values import counted_ms, times_ms
+from riclab.worlds.places import Column, Sheet, require_rows
+
+_COLUMNS = {
+    "time": Column("time_s time t timestamp datetime seconds timestep_time", "s"),
+    "time_ms": Column("time_ms timestamp_ms", "ms"),
+    "date": Column("date"),
+    "ue": Column("ue_id ue vehicle_id vehicle track_id track device_id device user_id user node_id node id name"),
+    "height": Column("height_m height z_m z", "m"),
+    "elevation": Column("elevation_m elevation ele altitude_m altitude alt", "m"),
+    "kind": Column("mode vehicle_type type"),
+}
+_UNIX_MS_FROM = 1e11
+"""As seconds this is the year 5138, and as milliseconds 1973."""
+
+
+@dataclass
+class Points:
+    """`table` has `#ue`, `#time` in seconds from the file's start, `#x`, `#y`, `#height`, `#elevation` and `#kind`."""
+
+    table: Table
+    in_degrees: bool
+    has_own_frame: bool = False
+    """Whether its metres count from a place that has nothing to do with a generated layout."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_csv(path: Path) -> Points:
+    sheet = Sheet(path, _COLUMNS, needed=["time", "time_ms", "ue"])
+    table, key = sheet.table, "time_ms" if "time_ms" in sheet else "time"
+    if key not in sheet:
+        raise InputError(f"{path}: no column named time, time_s, time_ms or timestamp")
+    table.skip(~sheet.text(key).str.contains(r"\d"), "without a time")
+    if "ue" in sheet and not (sheet.text("ue") == "").all():
+        table.skip(sheet.text("ue") == "", "without a UE")
+    require_rows(table)
+
+    ue, notes = sheet.text("ue").fill_null(""), []
+    time_s = _seconds(sheet, key)
+    may_name_points = sheet.names.get("ue", "").lower() in ("id", "name") and len(ue) > 1
+    if may_name_points and ue.is_unique().all() and time_s.is_unique().all():
+        notes.append(f"The column {sheet.names['ue']} differs in every row, so the rows are taken as one UE's.")
+        ue = pl.repeat("", len(ue), eager=True)
+    sheet.keep(ue=ue, time=time_s - time_s.min(), kind=sheet.text("kind"))
+    sheet.keep(height=sheet.measure("height"), elevation=sheet.measure("elevation"))
+    return Points(table, sheet.in_degrees, notes=notes)
+
+
+def _seconds(sheet: Sheet, key: str) -> pl.Series:
+    table, text = sheet.table, sheet.text(key)
+    if not text.str.contains(r":|[_ ]\d\d\.\d\d\.\d\d").any():
+        time_ms = counted_ms(table, sheet.name(key), 1 if key == "time_ms" else 1000)
+        return time_ms / (1e6 if key == "time" and (time_ms > 1000 * _UNIX_MS_FROM).all() else 1e3)
+    if "date" in sheet and text.str.contains(r"^\d\d?:").all():
+        table.rows = table.rows.with_columns((sheet.text("date") + " " + text).alias(table.key(sheet.names[key])))
+    return times_ms(table, sheet.names[key]) / 1000

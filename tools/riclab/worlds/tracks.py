@@ -1,0 +1,132 @@
+"""Turns a file's timed positions into one track per UE, for the time that a run lasts."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Mode, Track
+from ric_schemas.columns import Float64Array
+from ric_schemas.errors import InputError
+from riclab.traces.table import LINE, Table, located
+from riclab.worlds.keys import LONGEST_S, TrackFile
+from riclab.worlds.places import refuse, require_rows
+from riclab.worlds.points import Points, read_csv
+from riclab.worlds.xml_points import read_xml
+
+MAX_TRACKS = 100_000
+AERIAL_M = 22.5
+WALKING_M_S, CYCLING_M_S = 2.5, 7.5
+
+_MODE_WORDS: dict[Mode, str] = {
+    "bus": "bus|coach",
+    "train": r"train\b|rail|tram",
+    "car": "motor|truck|passenger",
+    "cyclist": "cycl|bik",
+    "drone": "drone",
+    "uav": "uav",
+    "pedestrian": "pedestrian|person|walk|run|hik",
+}
+
+
+@dataclass
+class Tracks:
+    """`points.table` is ordered by UE, then by time, which counts from the start of the run."""
+
+    keys: TrackFile
+    points: Points
+    ues: int
+    span_s: float
+
+    @property
+    def places(self) -> Float64Array:
+        """(points, 2) in the file's own coordinates."""
+        return self.points.table.rows.select("#x", "#y").to_numpy()
+
+    def at(self, xy_m: Float64Array) -> list[Track]:
+        """The tracks, with their points at these positions."""
+        rows = self.points.table.rows
+        starts = rows["#ue"].is_first_distinct().arg_true()
+        samples = np.column_stack([rows["#time"], xy_m, rows["#height"]])
+        parts = zip(np.split(samples, starts[1:].to_list()), rows["#kind"].gather(starts), strict=True)
+        return [self._track(part, kind or "") for part, kind in parts]
+
+    def _track(self, samples: Float64Array, kind: str) -> Track:
+        """From (points, time and x, y, height). One point may lie before the run, and is moved up to its start."""
+        mode = self.keys.mode or _mode(kind, samples)
+        if samples[0, 0] < 0:
+            samples[0] = [0, *(np.interp(0, samples[:, 0], column) for column in samples.T[1:])]
+        time_s, x_m, y_m, height_m = samples.round(3).T.tolist()
+        values = {"time_s": time_s, "x_m": x_m, "y_m": y_m, "height_m": height_m, "mode": mode}
+        return Track.from_user(values, str(self.keys.file))
+
+
+def read_tracks(keys: TrackFile, duration_s: float) -> Tracks:
+    is_xml = keys.file.name.lower().removesuffix(".gz").endswith((".gpx", ".xml", ".fcd"))
+    points = read_xml(keys.file, keys.start_s, keys.start_s + duration_s) if is_xml else read_csv(keys.file)
+    table = points.table
+    table.skip(table.rows["#time"].is_null(), "without a time")
+    require_rows(table)
+    refuse(
+        table, ~table.rows["#time"].is_between(0, LONGEST_S), f"not within {LONGEST_S:,.0f} s after the file's start"
+    )
+
+    time = pl.col("#time")
+    # UEs are numbered as they enter, so `ues.count` keeps the earliest.
+    table.rows = table.rows.with_columns((time - keys.start_s).round(3)).sort(
+        time.min().over("#ue"), pl.col(LINE).min().over("#ue"), "#ue", time, maintain_order=True
+    )
+    _skip(table, ~pl.struct("#ue", "#time").is_first_distinct(), "at the time of an earlier point")
+    # The points on either side of the run stay, since the UE is on its way between them.
+    following, previous = (time.shift(step).over("#ue") for step in (-1, 1))
+    _skip(table, (time < 0) & (following.fill_null(0) <= 0), "before tracks.start_s")
+    _skip(table, (time > duration_s) & (previous.fill_null(duration_s) >= duration_s), "after the end of the run")
+    require_rows(table)
+    _set_heights(keys, points)
+
+    spans = table.rows.group_by("#ue").agg(first=time.min().clip(0), last=time.max().clip(upper_bound=duration_s))
+    if spans.height > MAX_TRACKS:
+        raise InputError(f"{keys.file}: more than {MAX_TRACKS:,} UEs; choose a part with tracks.start_s and duration_s")
+    span_s = float(spans["last"].to_numpy().max())
+    points.notes[:0] = table.summary, f"{spans.height:,} UE{'s' * (spans.height > 1)} over {span_s:g} s."
+    if waiting_s := float((span_s - spans["last"] + spans["first"]).sum()):
+        share = waiting_s / span_s / spans.height
+        points.notes.append(f"UEs wait at the ends of their tracks for {share:.0%} of that time.")
+    return Tracks(keys, points, spans.height, span_s)
+
+
+def _skip(table: Table, which: pl.Expr, reason: str) -> None:
+    table.skip(table.rows.select(which).to_series(), reason)
+
+
+def _set_heights(keys: TrackFile, points: Points) -> None:
+    table, height = points.table, pl.col("#height")
+    has_elevations = not table.rows["#elevation"].is_null().all()
+    if keys.height_m is not None:
+        height = pl.lit(keys.height_m)
+    elif keys.ground_m is not None:
+        if not has_elevations:
+            raise InputError(f"{keys.file}: tracks.ground_m needs elevations, and there are none; set tracks.height_m")
+        height = pl.col("#elevation") - keys.ground_m
+    elif has_elevations and table.rows["#height"].is_null().all():
+        points.notes.append("UEs are on the ground; tracks.ground_m turns the file's elevations into heights.")
+    table.rows = table.rows.with_columns(height.alias("#height"))
+    if (too_high := table.rows["#height"] > MAX_HEIGHT_M).any():
+        points.notes.append(f"Points lowered to {MAX_HEIGHT_M:g} m: {located(table.rows[LINE].filter(too_high))}.")
+    filled = pl.col("#height").forward_fill().backward_fill().over("#ue").fill_null(GROUND_HEIGHT_M)
+    table.rows = table.rows.with_columns(filled.clip(GROUND_HEIGHT_M, MAX_HEIGHT_M))
+
+
+def _mode(kind: str, samples: Float64Array) -> Mode:
+    """By what the file calls the UE, or else by its height and speed."""
+    for mode, words in _MODE_WORDS.items():
+        if re.search(words, kind.lower()):
+            return mode
+    if samples[:, 3].max() > AERIAL_M:
+        return "uav"
+    if re.search("car|vehicle|driv", kind.lower()):
+        return "car"
+    seconds, east_m, north_m, _ = np.diff(samples, axis=0).T
+    speed_m_s = np.percentile(np.hypot(east_m, north_m) / seconds, 80) if len(seconds) else 0
+    return "pedestrian" if speed_m_s < WALKING_M_S else "cyclist" if speed_m_s < CYCLING_M_S else "car"

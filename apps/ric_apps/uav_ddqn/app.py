@@ -1,0 +1,118 @@
+"""The xApp: it takes briefings over A1, and gives each report to the network or to the safe rule."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from ric.sdk import Enrichment, Node, Steering, UeMeasurements, XApp
+from ric.sdk.preparation import Arrays, ModelKind, Site
+from ric_apps.learning.networks import Network
+from ric_apps.uav_ddqn.briefing import FlightDesk
+from ric_apps.uav_ddqn.flown_map import FlownMap
+from ric_apps.uav_ddqn.observer import FlightObserver
+from ric_apps.uav_ddqn.policy import NETWORK, SHIPPED_NETWORK, best_actions, safe_rule
+from ric_apps.uav_ddqn.radio_map import RadioMap
+from ric_apps.uav_ddqn.watch import CORRIDOR_M, Watch
+from ric_schemas.columns import BoolArray
+from ric_schemas.flights import FLIGHTS_JOB, Briefing
+from ric_schemas.model import explain
+
+if TYPE_CHECKING:
+    from ric_apps.learning.training import Training
+
+CLAIM_EVERY_MS = 400
+
+
+class UavDdqn(XApp):
+    """A Double DQN picks each UAV's cell, looking ahead along its flight plan."""
+
+    class Controls(XApp.Controls):
+        outage_weight: float = Field(default=50, ge=5, le=150)
+        """How many handovers a second of outage is worth."""
+        corridor_m: float = Field(default=CORRIDOR_M, ge=0, le=10_000)
+        """A UAV further than this from its plan is left to the safe rule."""
+        network: Path = SHIPPED_NETWORK
+        """What `riclab train` wrote."""
+        model: Path | None = None
+        """The site's radio map. Without it one is fitted, or on a recording gathered in flight."""
+        survey_flights: int = Field(default=1200, ge=10, le=10_000)
+        """Of a minute each, to fit the map to."""
+
+    controls: Controls
+    priority = 100
+    companions = (FlightDesk,)
+    model_kind = ModelKind("uav-ddqn map", controls=("survey_flights",), optional=True)
+    training_scenario = "uav-city"
+
+    @classmethod
+    def prepare(cls, site: Site, controls: Controls) -> Arrays:
+        from ric_apps.uav_ddqn.survey import survey_map
+
+        return vars(survey_map(site, controls.survey_flights))
+
+    @classmethod
+    def train(cls, site: Site, controls: Controls, training: "Training") -> None:
+        from ric_apps.uav_ddqn.training import train
+
+        train(site, training, controls.survey_flights)
+
+    async def on_start(self) -> None:
+        self.network = Network(self.controls.network, NETWORK)
+        self.ours = np.empty(0, np.int64)
+        model = self.controls.model
+        self._use(RadioMap(**self.model_kind.read(model, self._cells())) if model else FlownMap(self._cells()))
+        self.steering = Steering(self)
+        self.a1.subscribe_enrichment(self.brief, FLIGHTS_JOB)
+        # Staying on a cell is a decision too, which other apps must not undo.
+        self.every(CLAIM_EVERY_MS, lambda: self.rc.claim(self.ours))
+        await self.rc.subscribe_measurements(
+            self.decide, FlightObserver.report_ms, neighbours=FlightObserver.neighbours
+        )
+
+    def on_node_up(self, node: Node) -> None:
+        if isinstance(self.map, FlownMap) and not np.isin(list(node.cells), self.map.cell_id).all():
+            self._use(FlownMap(self._cells()))
+
+    def brief(self, enrichment: Enrichment) -> None:
+        try:
+            briefing = Briefing.model_validate(enrichment.payload)
+        except ValidationError as error:
+            self.logger.warning("ignored enrichment job %s: %s", FLIGHTS_JOB, explain(error, Briefing))
+            return
+        self.ours = np.unique(np.array([flight.ue_id for flight in briefing.flights], np.int64))
+        if isinstance(self.map, FlownMap):
+            self.map.locate(briefing)
+        self.observer.watch.brief(briefing)
+
+    def decide(self, report: UeMeasurements) -> None:
+        ours = self.ours.searchsorted(report.ue_id, "right") > self.ours.searchsorted(report.ue_id)
+        report = report if ours.all() else report.rows(ours)
+        if not len(report):
+            return
+        if isinstance(self.map, FlownMap):
+            self.map.hear(report)
+
+        steered = self.steering.apply(report)
+        observation = self.observer.observe(report if steered is report else steered.rows(_as_before(steered, report)))
+        if planned := len(observation.ue_id):
+            self.rc.handover(*self.observer.act(observation, best_actions(self.network, observation)))
+        if planned < len(steered):
+            self.rc.handover(*safe_rule(steered.rows(np.isin(steered.ue_id, observation.ue_id, invert=True))))
+        self.count_decisions(len(report), len(report) - planned)
+
+    def _use(self, radio_map: RadioMap | FlownMap) -> None:
+        self.map = radio_map
+        self.observer = FlightObserver(Watch(radio_map, self.controls.outage_weight, self.controls.corridor_m))
+
+    def _cells(self) -> list[int]:
+        return [cell for node in self.nodes.values() for cell in node.cells]
+
+
+def _as_before(steered: UeMeasurements, report: UeMeasurements) -> BoolArray:
+    """The rows that no operator policy has touched. The network knows no preferences; the safe rule obeys them."""
+    before = report.rows(np.isin(report.ue_id, steered.ue_id))
+    same = np.isclose(steered.neighbour_rsrp_dbm, before.neighbour_rsrp_dbm, equal_nan=True).all(axis=1)
+    untouched: BoolArray = same & (steered.serving_rsrp_dbm == before.serving_rsrp_dbm)
+    return untouched

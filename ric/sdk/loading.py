@@ -9,6 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
+from ric.sdk import siblings
 from ric.sdk.app import App
 from ric.sdk.descriptor import FILE_NAME, Descriptor
 from ric.sdk.rapp import RApp
@@ -17,9 +18,6 @@ from ric_schemas.errors import AppError, InputError, unknown
 from ric_schemas.model import Model
 
 ENTRY_POINT_GROUP = "riclab.apps"
-_OWN_PACKAGES = {"ric", "ric_schemas", "ric_apps", "riclab", "e2sim", "a1"}
-_sibling_modules: set[str] = set()
-_app_folders: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -127,19 +125,10 @@ def _descriptor_of(file: Path) -> Descriptor | None:
 
 def _execute(path: Path) -> ModuleType:
     """Run the file, and the modules beside it, afresh: no run may inherit state from the one before."""
-    folder = path.resolve().parent
-    # Last on the path, so that a file there cannot hide a library, but ahead of the folders of earlier apps.
-    if str(folder) not in sys.path or str(folder) in _app_folders:
-        others = [entry for entry in sys.path if entry not in _app_folders]
-        _app_folders[:] = [str(folder), *(entry for entry in _app_folders if entry != str(folder))]
-        sys.path[:] = others + _app_folders
-    while _sibling_modules:
-        sys.modules.pop(_sibling_modules.pop(), None)
-
+    siblings.start_afresh(path.resolve().parent)
     module = ModuleType(f"riclab_app_{path.stem}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module
-    before = set(sys.modules)
     try:
         code = compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True)
     except (OSError, SyntaxError, ValueError) as error:
@@ -150,15 +139,7 @@ def _execute(path: Path) -> ModuleType:
         frames = error.__traceback__ and error.__traceback__.tb_next
         text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
         raise AppError(f"{path} raised while it was loaded:\n{text}") from None
-    finally:
-        _sibling_modules.update(name for name in set(sys.modules) - before if _lives_in(name, folder))
     return module
-
-
-def _lives_in(module_name: str, folder: Path) -> bool:
-    package = module_name.partition(".")[0]
-    file = Path(getattr(sys.modules[module_name], "__file__", None) or "/")
-    return package not in _OWN_PACKAGES and (file == folder / f"{package}.py" or file.is_relative_to(folder / package))
 
 
 def _choose_class(module: ModuleType, wanted: str, path: Path) -> type[App]:

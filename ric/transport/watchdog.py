@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ric.transport.lockstep import LocalLink
 from ric.transport.settling import SettlingLoop
-from ric_schemas.errors import AppError
+from ric_schemas.errors import HangError
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ _CHECK_EVERY_S = 0.1
 def run_watched(
     loop: SettlingLoop, work: Coroutine[Any, Any, T], apps: Sequence[LocalLink], timeout_s: float = APP_TIMEOUT_S
 ) -> T:
-    """The result of `work`. Raises AppError if one turn of an app takes longer than `timeout_s`."""
+    """The result of `work`. Raises HangError if one turn of an app takes longer than `timeout_s`."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -43,7 +43,7 @@ def run_watched(
             for app in apps:
                 since = app.busy_since
                 if since is not None and perf_counter() - since > timeout_s:
-                    raise AppError(_describe_hang(app, loop, thread, timeout_s))
+                    raise HangError(_describe_hang(app, loop, thread, timeout_s))
         return outcome.result()
     finally:
         if not outcome.done():

@@ -23,6 +23,10 @@ class AppError(RunError):
     """An app raised or hung. The text ends with the app's own traceback."""
 
 
+class HangError(AppError):
+    """An app took too long over one turn."""
+
+
 def unknown(kind: str, name: object, known: Collection[object]) -> str:
     """Say that `name` is not a known `kind`, with the nearest match and what is known."""
     listed = ", ".join(map(str, islice(known, _LISTED))) or "none"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from riclab.catalogue import list_scenarios as list_scenarios
     from riclab.conformance import conform as conform
     from riclab.experiments import compare as compare
+    from riclab.experiments import repeat as repeat
     from riclab.experiments import run as run
     from riclab.learning.oracle import oracle as oracle
     from riclab.learning.training import prepare as prepare
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from riclab.replays.session import replay as replay
     from riclab.results import Comparison as Comparison
     from riclab.results import RunResult as RunResult
+    from riclab.results import StudyError as StudyError
     from riclab.scaffold import new as new
     from riclab.traces import TraceFile as TraceFile
     from riclab.traces import open_trace as open_trace
@@ -40,6 +42,7 @@ _HOMES = {
     "RunError": "ric_schemas.errors",
     "RunResult": "riclab.results",
     "Scenario": "e2sim.scenario",
+    "StudyError": "riclab.results",
     "TraceFile": "riclab.traces",
     "bench": "riclab.benchmarks",
     "compare": "riclab.experiments",
@@ -54,6 +57,7 @@ _HOMES = {
     "prepare": "riclab.learning.training",
     "open_trace": "riclab.traces",
     "replay": "riclab.replays.session",
+    "repeat": "riclab.experiments",
     "run": "riclab.experiments",
     "trace_info": "riclab.traces.info",
     "train": "riclab.learning.training",

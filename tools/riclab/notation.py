@@ -15,6 +15,7 @@ MAX_LENGTH = 200_000
 
 # A colon starts the controls, unless it is part of `::Class` or of a Windows drive.
 _CONTROLS = re.compile(r"(?<!:):(?![:\\/])")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 _SIGN = re.compile(r"(=|\d[eE])$")
 
 
@@ -34,6 +35,18 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
             raise InputError(f"{assignment!r} is not KEY=VALUE")
         settings[key.strip()] = _parse_value(value.strip())
     return settings
+
+
+def parse_sweep(assignments: Iterable[str]) -> dict[str, list[object]]:
+    """From `KEY=V1,V2,...`. Numbers are read as numbers, so that they can be plotted."""
+    sweep = {}
+    for assignment in assignments:
+        key, _, values = (part.strip() for part in assignment.partition("="))
+        texts = [text.strip() for text in _split(values, ",")]
+        if not (key and all(texts)) or key in sweep:
+            raise InputError(f"--sweep: {assignment!r} is not KEY=VALUE,VALUE,... with a key of its own")
+        sweep[key] = [json.loads(text) if _NUMBER.fullmatch(text) else _parse_value(text) for text in texts]
+    return sweep
 
 
 def format_app(spec: AppSpec) -> str:

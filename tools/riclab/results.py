@@ -1,10 +1,13 @@
 """What runs and comparisons return. `--json` prints these models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Literal
 
+from pydantic import Field, JsonValue
+
+from ric_schemas.errors import AppError, unknown
 from ric_schemas.kpis import Kpis, Score
 from ric_schemas.model import Model
 
@@ -62,34 +65,63 @@ class Estimate(Model):
 
 
 Estimates = dict[str, Estimate]
+Point = dict[str, JsonValue]
+"""The value of each swept key."""
+_Values = tuple[float | None, ...]
+_NO_VALUES = (None,) * len(Kpis.model_fields)
 
 
 class EntryResult(Model):
     name: str
+    point: Point = Field(default_factory=dict)
     ranked: bool = True
     """False for the real network's own row, which is shown beside the apps and not compared with them."""
     kpis: Estimates
     difference: Estimates | None = None
-    """From the first entry, paired by seed."""
+    """From the first entry at the same point, paired by seed."""
     by_mode: dict[str, Estimates]
     compute_s: Estimate | None = None
     fallback_pct: Estimate | None = None
 
     @classmethod
-    def of(cls, name: str, runs: Sequence[RunResult], first: "EntryResult | None") -> "EntryResult":
-        kpis = _estimates([run.kpis for run in runs])
+    def of(
+        cls, name: str, runs: Iterable[RunResult | None], first: "EntryResult | None", point: Point | None = None
+    ) -> "EntryResult":
+        """`runs` is read once, a seed at a time. None is a run that failed."""
+        overall: list[_Values] = []
+        modes: dict[str, dict[int, _Values]] = {}
+        compute_s, fallback_pct = [], []
+        for index, run in enumerate(runs):
+            overall.append(_values(run.kpis) if run else _NO_VALUES)
+            compute_s.append(sum(app.compute_s for app in run.apps) if run else None)
+            fallback_pct.append(run.fallback_pct if run else None)
+            for mode, kpis in run.by_mode.items() if run else ():
+                modes.setdefault(mode, {})[index] = _values(kpis)
+        estimates, seeds = _estimates(overall), range(len(overall))
         return cls(
             name=name,
-            kpis=kpis,
-            difference={kpi: estimate.minus(first.kpis[kpi]) for kpi, estimate in kpis.items()} if first else None,
-            by_mode={mode: _estimates([run.by_mode[mode] for run in runs]) for mode in runs[0].by_mode},
-            compute_s=Estimate.of([sum(app.compute_s for app in run.apps) for run in runs]),
-            fallback_pct=Estimate.of([run.fallback_pct for run in runs]),
+            point=point or {},
+            kpis=estimates,
+            difference={kpi: each.minus(first.kpis[kpi]) for kpi, each in estimates.items()} if first else None,
+            by_mode={mode: _estimates([rows.get(seed, _NO_VALUES) for seed in seeds]) for mode, rows in modes.items()},
+            compute_s=Estimate.of(compute_s),
+            fallback_pct=Estimate.of(fallback_pct),
         )
 
     @classmethod
     def unranked(cls, name: str, score: Score) -> "EntryResult":
-        return cls(name=name, ranked=False, kpis=_estimates([score.kpis]), by_mode={})
+        return cls(name=name, ranked=False, kpis=_estimates([_values(score.kpis)]), by_mode={})
+
+    @property
+    def label(self) -> str:
+        return _label(self.name, self.point)
+
+
+class Failure(Model):
+    name: str
+    point: Point
+    seed: int
+    error: str
 
 
 class Comparison(Model):
@@ -98,11 +130,40 @@ class Comparison(Model):
     seeds: tuple[int, ...]
     simulated_s: float
     apps: tuple[EntryResult, ...]
+    """A row for each entry, at each point of a sweep."""
     notes: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
 
-    def __getitem__(self, name: str) -> EntryResult:
-        return {entry.name: entry for entry in self.apps}[name]
+    def __getitem__(self, label: str) -> EntryResult:
+        """A row by its entry's name. In a sweep, by its label, such as `a3 (ues.count=50)`."""
+        rows = {entry.label: entry for entry in self.apps}
+        if label not in rows:
+            raise KeyError(unknown("entry", label, rows))
+        return rows[label]
 
 
-def _estimates(runs: Sequence[Kpis]) -> Estimates:
-    return {name: Estimate.of([getattr(run, name) for run in runs]) for name in Kpis.model_fields}
+class StudyError(AppError):
+    """Some runs of a comparison failed. `comparison` holds the others, with null for the seeds that failed."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+        by_row: dict[str, list[Failure]] = {}
+        for failure in comparison.failures:
+            by_row.setdefault(_label(failure.name, failure.point), []).append(failure)
+        paragraphs = [
+            f"{label} failed on {len(failures)} seed(s). Seed {failures[0].seed}: {failures[0].error}"
+            for label, failures in by_row.items()
+        ]
+        super().__init__("\n".join(paragraphs[:20]))
+
+
+def _label(name: str, point: Point) -> str:
+    return f"{name} ({', '.join(f'{key}={value}' for key, value in point.items())})" if point else name
+
+
+def _values(kpis: Kpis) -> _Values:
+    return tuple(vars(kpis).values())
+
+
+def _estimates(runs: Sequence[_Values]) -> Estimates:
+    return dict(zip(Kpis.model_fields, map(Estimate.of, zip(*runs, strict=True)), strict=True))

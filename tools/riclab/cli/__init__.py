@@ -11,6 +11,7 @@ from riclab.cli import conform, experiments, osc, serve, tools, trace, train, up
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(experiments.compare)
 app.command()(experiments.run)
+app.command()(experiments.repeat)
 app.command()(up.up)
 app.add_typer(serve.app, name="serve")
 app.command()(train.prepare)

@@ -1,17 +1,23 @@
-"""`riclab run` and `riclab compare`."""
+"""`riclab run`, `compare` and `repeat`."""
 
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import riclab
 from riclab.cli import options
 from riclab.cli.trace import trace_file
 from riclab.logs import configure_logging
+
+Jobs = Annotated[int | None, Option(help="Runs at a time. All cores by default.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Save runs here as they finish, and write a report.")]
 
 
 def compare(
@@ -19,35 +25,71 @@ def compare(
     apps: options.Apps = None,
     seeds: Annotated[int, Option(help="How many seeds each app runs on.")] = 30,
     first_seed: Annotated[int, Option(help="The first of them.")] = 0,
-    jobs: Annotated[int | None, Option(help="Runs at a time. All cores by default.")] = None,
     settings: options.Settings = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=V1,V2", help="Values to try, of a scenario key or of APP:control.")
+    ] = None,
     trace: options.Trace = None,
     columns: options.Columns = None,
     altitude_m: options.Altitude = None,
     transport: options.Transport = "inproc",
     app_timeout_s: options.AppTimeout = 30,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    out: Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Run each app alone on the same seeds, and compare them."""
-    from riclab.cli.tables import show_comparison
     from riclab.experiments import DEFAULT_APPS
-    from riclab.notation import parse_settings
+    from riclab.notation import parse_settings, parse_sweep
+
+    study = partial(
+        riclab.compare,
+        scenario,
+        apps or DEFAULT_APPS,
+        seeds=seeds,
+        first_seed=first_seed,
+        settings=parse_settings(settings or []),
+        sweep=parse_sweep(sweep or []),
+        trace=trace_file(trace, columns, altitude_m),
+        transport=transport,
+        app_timeout_s=app_timeout_s,
+    )
+    _show_study(study, jobs, cluster, out, as_json)
+
+
+def repeat(
+    manifest: Annotated[Path, Argument(help="A study's folder, or its manifest.json.")],
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    out: Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a saved study again, and fail unless every KPI is the same."""
+    _show_study(partial(riclab.repeat, manifest), jobs, cluster, out, as_json)
+    print("Every KPI of every run equals the saved study's.", file=sys.stderr)
+
+
+def _show_study(
+    study: Callable[..., "riclab.Comparison"], jobs: int | None, cluster: str | None, out: Path | None, as_json: bool
+) -> None:
+    """If some runs fail, the others are shown before the error."""
+    from riclab.cli.tables import show_comparison
+
+    def show(comparison: riclab.Comparison) -> None:
+        print(comparison.model_dump_json()) if as_json else show_comparison(comparison)
+        if out:
+            print(f"Report: {(out / 'report.html').resolve()}", file=sys.stderr if as_json else sys.stdout)
 
     configure_logging("warning", once=True)
-    with apps_print_to_stderr(), _progress_bar() as progress:
-        comparison = riclab.compare(
-            scenario,
-            apps or DEFAULT_APPS,
-            seeds=seeds,
-            first_seed=first_seed,
-            jobs=jobs,
-            settings=parse_settings(settings or []),
-            trace=trace_file(trace, columns, altitude_m),
-            transport=transport,
-            app_timeout_s=app_timeout_s,
-            progress=progress,
-        )
-    print(comparison.model_dump_json()) if as_json else show_comparison(comparison)
+    try:
+        with apps_print_to_stderr(), _progress_bar() as progress:
+            comparison = study(jobs=jobs, cluster=cluster, out=out, progress=progress)
+    except riclab.StudyError as error:
+        if any(row.ranked for row in error.comparison.apps):
+            show(error.comparison)
+        raise
+    show(comparison)
 
 
 def run(

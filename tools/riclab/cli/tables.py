@@ -63,14 +63,14 @@ def show_comparison(comparison: Comparison) -> None:
     def row(entry: EntryResult) -> list[str]:
         compute_s = entry.compute_s.mean if entry.compute_s else None
         compute = "-" if compute_s is None else f"{1000 * compute_s:.0f}"
-        name = entry.name if entry.ranked else f"{entry.name} (unranked)"
+        name = entry.label if entry.ranked else f"{entry.name} (unranked)"
         return [name, *(_estimate(entry.kpis[column.kpi], column) for column in columns), compute]
 
     intervals = f"seeds {seeds[0]}-{seeds[-1]}, means with 95% intervals" if len(seeds) > 1 else "one run"
     show(f"{comparison.scenario}: {comparison.simulated_s:g} s, {intervals}")
     show(table([*headings, "App\nms"], map(row, comparison.apps)))
     differences = [
-        [entry.name, *(_estimate(entry.difference[column.kpi], column, signed=True) for column in columns)]
+        [entry.label, *(_estimate(entry.difference[column.kpi], column, signed=True) for column in columns)]
         for entry in comparison.apps
         if entry.difference
     ]
@@ -79,7 +79,7 @@ def show_comparison(comparison: Comparison) -> None:
         show(f"Difference from {first.name}{how}", table(headings, differences))
     for entry in comparison.apps:
         if entry.fallback_pct and entry.fallback_pct.mean is not None:
-            show(f"{entry.name}: its fallback rule made {entry.fallback_pct.mean:.1f}% of its decisions.")
+            show(f"{entry.label}: its fallback rule made {entry.fallback_pct.mean:.1f}% of its decisions.")
     if recorded:
         show("The recorded row is what the real network did, with measurements and aims that the apps do not have.")
     show(*comparison.notes)

@@ -15,19 +15,17 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from ric_schemas.errors import AppError, InputError, RunError
+from ric_schemas.errors import AppError, HangError, InputError, RunError
 from ric_schemas.kpis import Score
 from riclab.results import AppUsage, RunResult
 from riclab.runs.job import Job, needs_mediator, needs_o1
 
-_ERRORS = {"AppError": AppError, "InputError": InputError}
+_ERRORS = {"AppError": AppError, "HangError": HangError, "InputError": InputError}
 # Workers fill the cores themselves; a thread pool in each would only fight the others.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Crew:
-    """After a run has failed, a crew can only be dismissed."""
-
     def __init__(self) -> None:
         self._workers: list[subprocess.Popen[bytes]] = []
         self._replies: SimpleQueue[tuple[int, bytes]] = SimpleQueue()
@@ -35,6 +33,15 @@ class Crew:
         self._dismissed = False
 
     def run(self, job: Job) -> RunResult:
+        try:
+            return self._run(job)
+        except RunError as error:
+            # After anything but a plain exception in a lone worker, the processes are in an unknown state.
+            if type(error) is not AppError or job.transport == "zmq":
+                self._end_workers()
+            raise
+
+    def _run(self, job: Job) -> RunResult:
         if job.transport == "inproc":
             self._hire(1)
             return RunResult.model_validate(*self._ask({"the worker": ("whole_run", {"job": job})}))
@@ -58,12 +65,16 @@ class Crew:
 
     def dismiss(self) -> None:
         """End every worker, and whatever its app started. Any thread may call this."""
+        self._dismissed = True
+        self._end_workers()
+
+    def _end_workers(self) -> None:
         with self._lock:
-            self._dismissed = True
-        for worker in self._workers:
+            workers, self._workers, self._replies = self._workers, [], SimpleQueue()
+        for worker in workers:
             with suppress(OSError):
                 os.killpg(worker.pid, signal.SIGKILL) if os.name == "posix" else worker.kill()
-        for worker in self._workers:
+        for worker in workers:
             worker.wait()
             with suppress(OSError):
                 worker.stdin and worker.stdin.close()
@@ -82,34 +93,39 @@ class Crew:
                     start_new_session=True,
                 )
                 self._workers.append(worker)
-                threading.Thread(target=self._listen, args=(index, worker), daemon=True).start()
-
-    def _listen(self, index: int, worker: subprocess.Popen[bytes]) -> None:
-        assert worker.stdout
-        with worker.stdout:
-            for line in worker.stdout:
-                self._replies.put((index, line))
-        self._replies.put((index, b""))
+                threading.Thread(target=_listen, args=(index, worker, self._replies), daemon=True).start()
 
     def _ask(self, requests: dict[str, tuple[str, dict[str, object]]]) -> list[Any]:
         """Give each request to the next worker. Returns all their results, or raises the first error."""
-        for worker, request in zip(self._workers, requests.values(), strict=False):
+        with self._lock:
+            workers, replies = self._workers, self._replies
+        if not workers:
+            raise RunError("the run was stopped")
+        for worker, request in zip(workers, requests.values(), strict=False):
             assert worker.stdin
             try:
                 worker.stdin.write(to_json(request) + b"\n")
                 worker.stdin.flush()
             except PydanticSerializationError as error:
                 raise InputError(f"an app's controls cannot be sent to another process: {error}") from None
-            except OSError:
+            except (OSError, ValueError):
                 pass  # It has died, which its listener reports.
 
         results: dict[int, Any] = {}
         while len(results) < len(requests):
-            index, line = self._replies.get()
+            index, line = replies.get()
             if not line:
                 label = dict(enumerate(requests)).get(index, "a worker")
-                raise RunError(f"the process of {label} ended with status {self._workers[index].wait()}")
+                raise RunError(f"the process of {label} ended with status {workers[index].wait()}")
             error_name, results[index] = json.loads(line)
             if error_name:
                 raise _ERRORS.get(error_name, RunError)(results[index])
         return [results[index] for index in sorted(results)]
+
+
+def _listen(index: int, worker: subprocess.Popen[bytes], replies: SimpleQueue[tuple[int, bytes]]) -> None:
+    assert worker.stdout
+    with worker.stdout:
+        for line in worker.stdout:
+            replies.put((index, line))
+    replies.put((index, b""))

@@ -47,6 +47,11 @@ class Job(Model):
     def end_ms(self) -> int:
         return (self.recording or self.scenario).end_ms
 
+    @property
+    def simulated_s(self) -> float:
+        """Without the warm-up."""
+        return self.recording.span_ms / 1000 if self.recording else self.scenario.duration_s
+
     def cast(self) -> list[Member]:
         """Loads the apps afresh. They get distinct names, and act in this order: rApps first, by priority, by name."""
         specs = list(self.apps)
@@ -69,7 +74,7 @@ class Job(Model):
             by_mode=score.by_mode,
             scenario=(recording or self.scenario).name,
             seed=self.seed,
-            simulated_s=recording.span_ms / 1000 if recording else self.scenario.duration_s,
+            simulated_s=self.simulated_s,
             apps=tuple(apps),
             notes=(recording or self.scenario).notes,
         )

@@ -1,10 +1,12 @@
-"""Spreads runs over the machine's cores. A result depends on its job alone, never on who ran it."""
+"""Spreads runs over workers. A result depends on its job alone, never on who ran it."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 from queue import SimpleQueue
+from typing import NamedTuple, TypeVar
 
 from ric_schemas.errors import InputError, RunError
 from riclab.results import RunResult
@@ -12,60 +14,81 @@ from riclab.runs.crew import Crew
 from riclab.runs.job import Job
 from riclab.runs.local import run_here
 
+T = TypeVar("T")
+
 OnProgress = Callable[[int, int], object]
 """Takes the number of finished runs, and of all runs."""
+
+
+class Workers(NamedTuple):
+    submit: Callable[[Job], Future[RunResult]]
+    window: Callable[[], int]
+    """How many jobs to have under way, so that all are busy and memory stays flat."""
+
+    def finish(self, jobs: Iterable[tuple[T, Job]]) -> Iterator[tuple[T, RunResult | RunError]]:
+        """Each job's tag and outcome, as it ends. `jobs` is read only as workers become free."""
+        waiting = iter(jobs)
+        running: dict[Future[RunResult], T] = {}
+        while True:
+            running |= {self.submit(job): tag for tag, job in islice(waiting, max(self.window() - len(running), 0))}
+            if not running:
+                return
+            for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
+                error = future.exception()
+                yield running.pop(future), error if isinstance(error, RunError) else future.result()
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_all(jobs: Sequence[Job], workers: int, progress: OnProgress | None = None) -> list[RunResult]:
-    """The results in the order of `jobs`. The first failure ends them all."""
-    spread = any(job.transport == "zmq" for job in jobs)
-    if any(not isinstance(spec.source, str) for job in jobs for spec in job.apps):
-        if spread:
-            raise InputError("an app that is given as a class runs only in this process; name its file to use zmq")
-        workers = 1
-    workers = min(workers, len(jobs))
-    report = progress or (lambda done, total: None)
-    report(0, len(jobs))
-
-    if workers == 1 and not spread:
-        results = []
-        for job in jobs:
-            results.append(_naming_the_seed(run_here, job))
-            report(len(results), len(jobs))
-        return results
+@contextmanager
+def local_workers(count: int, kinds: Sequence[Job]) -> Iterator[Workers]:
+    """Workers for jobs like `kinds`. One worker is this process, and so are all when an app is given as a class."""
+    spread = any(job.transport == "zmq" for job in kinds)
+    has_classes = any(not isinstance(spec.source, str) for job in kinds for spec in job.apps)
+    if spread and has_classes:
+        raise InputError("an app that is given as a class runs only in this process; name its file to use zmq")
+    if has_classes or (count <= 1 and not spread):
+        yield Workers(_run_at_once, lambda: 1)
+        return
 
     idle: SimpleQueue[Crew] = SimpleQueue()
 
     def run(job: Job) -> RunResult:
         crew = idle.get()
         try:
-            return _naming_the_seed(crew.run, job)
-        except BaseException:
-            crew.dismiss()
-            raise
+            return crew.run(job)
         finally:
             idle.put(crew)
 
     with ExitStack() as stack:
-        threads = ThreadPoolExecutor(workers)
+        threads = ThreadPoolExecutor(count)
         stack.callback(threads.shutdown, cancel_futures=True)
-        for _ in range(workers):
+        for _ in range(count):
             idle.put(crew := Crew())
             stack.callback(crew.dismiss)
-        futures = [threads.submit(run, job) for job in jobs]
-        for done, future in enumerate(as_completed(futures), start=1):
-            if future.exception():
-                raise next(error for each in futures if each.done() and (error := each.exception()))
-            report(done, len(jobs))
-        return [future.result() for future in futures]
+        yield Workers(lambda job: threads.submit(run, job), lambda: count)
 
 
-def _naming_the_seed(run: Callable[[Job], RunResult], job: Job) -> RunResult:
+def run_all(jobs: Sequence[Job], workers: int, progress: OnProgress | None = None) -> list[RunResult]:
+    """The results in the order of `jobs`. The first failure ends them all."""
+    report = progress or (lambda done, total: None)
+    report(0, len(jobs))
+    results = {}
+    with local_workers(min(workers, len(jobs)), jobs) as pool:
+        for index, outcome in pool.finish(enumerate(jobs)):
+            if isinstance(outcome, RunError):
+                raise type(outcome)(f"seed {jobs[index].seed}: {outcome}") from None
+            results[index] = outcome
+            report(len(results), len(jobs))
+    return [results[index] for index in range(len(jobs))]
+
+
+def _run_at_once(job: Job) -> Future[RunResult]:
+    future: Future[RunResult] = Future()
     try:
-        return run(job)
+        future.set_result(run_here(job))
     except RunError as error:
-        raise type(error)(f"seed {job.seed}: {error}") from None
+        future.set_exception(error)
+    return future

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+import pytest
+
+import riclab
+from processes import free_port
+from short_runs import SHORT
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler's address, and its two worker processes."""
+    address = f"tcp://127.0.0.1:{free_port()}"
+    on_loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    commands = [["scheduler", f"--port={address.rpartition(':')[2]}"]]
+    commands += [["worker", address, "--nthreads=1", "--no-nanny"]] * 2
+    started = [subprocess.Popen([sys.executable, "-m", "dask", *each, *on_loopback], cwd=tmp_path) for each in commands]
+    try:
+        with distributed.Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, started[1:]
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_results_without_a_shared_disk_and_with_a_worker_killed(cluster, app):
+    address, workers = cluster
+    options = {"apps": [app, "a3"], "seeds": 15, "settings": SHORT}
+    local = riclab.compare(**options, jobs=1)
+
+    def interfere(done, total):
+        if done == 1:
+            app.parent.rename(app.parent.with_name("out of reach"))
+        if done == 8:
+            workers[0].kill()
+
+    remote = riclab.compare(**options, cluster=address, progress=interfere)
+    assert [row.kpis for row in remote.apps] == [row.kpis for row in local.apps]

@@ -1,0 +1,97 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import riclab
+from short_runs import SHORT, short_run
+
+
+def study(*apps, **options):
+    """The comparison, and how many runs it took."""
+    counts = []
+    options = {"seeds": 2, "jobs": 1, "settings": SHORT, "progress": lambda done, _: counts.append(done)} | options
+    return riclab.compare(apps=apps, **options), counts[-1] - counts[0]
+
+
+def kpis(comparison):
+    return [(row.label, row.kpis) for row in comparison.apps]
+
+
+def test_a_sweep_runs_each_point_and_shares_the_runs_that_it_leaves_alone():
+    comparison, runs = study("greedy", "a3", sweep={"ues.count": [10, 20], "a3:ttt_ms": np.array([0, 320])})
+    assert (len(comparison.apps), runs) == (8, (2 + 4) * 2)
+    row = comparison["a3 (ues.count=20, a3:ttt_ms=320)"]
+    alone, greedy = (short_run(app, seed=1, settings={"ues.count": 20}).kpis for app in ("a3:ttt_ms=320", "greedy"))
+    assert row.kpis["throughput_mbps"].values[1] == alone.throughput_mbps
+    assert row.difference["handovers"].values[1] == alone.handovers - greedy.handovers
+
+
+@pytest.mark.parametrize(
+    ("sweep", "words"),
+    [({"ues.cont": [1]}, "ues.count"), ({"a4:ttt_ms": [1]}, "'a3'"), ({"a3:ttt_ms": [0, -1]}, "-1"), ({"x": []}, "x")],
+)
+def test_a_bad_sweep_is_refused_before_any_run(sweep, words):
+    with pytest.raises(riclab.InputError, match=words):
+        study("a3", sweep=sweep, progress=pytest.fail)
+
+
+def test_an_interrupted_study_resumes(app, tmp_path):
+    def interrupt(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        study(app, seeds=3, out=tmp_path / "out", progress=interrupt)
+    resumed, runs = study(app, seeds=3, out=tmp_path / "out")
+    assert runs == 1
+    assert kpis(resumed) == kpis(study(app, seeds=3)[0])
+
+
+def test_a_result_is_reused_only_while_all_that_it_depends_on_is_the_same(app, tmp_path, monkeypatch):
+    monkeypatch.setattr("riclab.studies.execution.write_outputs", lambda *_: None)
+    options = {"out": tmp_path / "out"}
+    results = [study(app, "none", **options)]
+    for name, text in ("notes.txt", "unrelated"), ("margins.py", "MARGIN_DB = 5.0"), ("bonus.json", "-4"):
+        app.with_name(name).write_text(text)
+        results.append(study(app, "none", **options))
+    app.write_text(app.read_text().replace("+ bonus_db", ""))
+    results.append(study(app, "none", **options))
+    results.append(study(app, "none", settings=SHORT | {"site_seed": 1}, **options))
+
+    assert [runs for _, runs in results] == [4, 0, 2, 2, 2, 4]
+    first, _, wider, narrower, *_ = (comparison.apps[0].kpis["handovers"].mean for comparison, _ in results)
+    assert wider < first < narrower
+
+
+def test_failed_runs_are_reported_and_the_rest_kept(app):
+    with pytest.raises(riclab.StudyError, match=r"(?s)failed on \d seed.*unlucky") as raised:
+        study(f"{app}:fail_below=0.5", f"{app}:fail_below=1", "a3", seeds=12, jobs=2)
+    comparison = raised.value.comparison
+    unlucky, a3 = comparison.apps
+    failed = [failure.seed for failure in comparison.failures if failure.name == unlucky.name]
+    assert 0 < len(failed) < 12
+    assert [seed for seed, value in enumerate(unlucky.kpis["handovers"].values) if value is None] == failed
+    assert None not in a3.kpis["handovers"].values
+
+
+def test_a_study_repeats_from_its_manifest_after_a_move_but_not_after_an_edit(app, tmp_path):
+    saved, _ = study(f"{app}:extra_db=1", "a3", sweep={"ues.count": [10, 20]}, out=app.parent / "out")
+    moved = shutil.move(app.parent, tmp_path / "moved")
+    assert kpis(riclab.repeat(moved / "out", jobs=1)) == kpis(saved)
+    (moved / "bonus.json").write_text("2")
+    with pytest.raises(riclab.InputError, match=r"bonus\.json is gone or has changed"):
+        riclab.repeat(moved / "out")
+
+
+def test_a_repeat_that_gives_other_kpis_fails(app, tmp_path):
+    app.write_text(app.read_text().replace("+ bonus_db", "+ 9 * __import__('random').random()"))
+    study(app, seeds=4, out=tmp_path / "out")
+    with pytest.raises(riclab.RunError, match="KPIs differ"):
+        riclab.repeat(tmp_path / "out" / "manifest.json", jobs=1)
+
+
+def test_somebody_elses_files_are_not_replaced(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(riclab.InputError, match="is not from a study"):
+        study("a3", out=tmp_path)

@@ -1,0 +1,1 @@
+"""Studies: many runs, planned as a grid, saved as they finish, and repeatable."""

@@ -1,0 +1,120 @@
+"""Workers on a dask.distributed cluster. Each runs jobs in a crew, as a local worker does, and needs no shared disk."""
+
+import atexit
+import hashlib
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from ric.sdk.siblings import OWN_PACKAGES
+from ric_schemas.errors import InputError, RunError
+from riclab.results import RunResult
+from riclab.runs.crew import Crew
+from riclab.runs.job import Job
+from riclab.runs.pool import Workers
+from riclab.studies.inputs import input_files, package_digest, with_paths
+
+MAX_SENT_BYTES = 2**30
+_ROOT = "{worker}"
+_crews = threading.local()
+
+
+@contextmanager
+def cluster_workers(address: str, jobs: Sequence[Job]) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--cluster needs dask.distributed: run `pip install ".[cluster]"` in the checkout') from None
+    if any(not isinstance(spec.source, str) for job in jobs for spec in job.apps):
+        raise InputError("an app that is given as a class runs only in this process; name its file to use a cluster")
+    files = {file for job in jobs for file in input_files(job)}
+    if sum(file.stat().st_size for file in files) > MAX_SENT_BYTES:
+        raise InputError(f"the study's files, which go to every worker, are larger than {MAX_SENT_BYTES >> 30} GB")
+    contents = {_within(file).as_posix(): file.read_bytes() for file in files}
+    name = hashlib.sha256(b"".join(key.encode() + contents[key] for key in sorted(contents))).hexdigest()[:16]
+
+    try:
+        client: Any = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"--cluster {address}: {error}") from None
+    with client:
+        # As a task's result, so that the scheduler can make it again when the worker that holds it dies.
+        bundle = client.submit(_hold, _Bundle(name, contents))
+        code = _code_digest()
+        moved = {id(job.apps): with_paths(job, lambda path: _ROOT / _within(path)) for job in jobs}
+
+        def submit(job: Job) -> Future[RunResult]:
+            outcome: Future[RunResult] = Future()
+            sent = to_json(moved[id(job.apps)].model_copy(update={"seed": job.seed, "scenario": job.scenario}))
+            client.submit(_run, sent, bundle, code, pure=False).add_done_callback(lambda task: _settle(task, outcome))
+            return outcome
+
+        yield Workers(submit, lambda: 3 * max(sum(client.nthreads().values()), 1))
+
+
+class _Bundle:
+    """Not a dict, which dask would search for tasks."""
+
+    def __init__(self, name: str, contents: dict[str, bytes]) -> None:
+        self.name = name
+        self.contents = contents
+
+
+def _hold(bundle: _Bundle) -> _Bundle:
+    return bundle
+
+
+def _within(path: Path) -> Path:
+    return path.relative_to(path.anchor)
+
+
+def _code_digest() -> list[str]:
+    return [package_digest(name) for name in sorted(OWN_PACKAGES)]
+
+
+def _settle(task: Any, outcome: Future[RunResult]) -> None:
+    try:
+        outcome.set_result(RunResult.model_validate_json(task.result()))
+    except (RunError, InputError) as error:
+        outcome.set_exception(error)
+    except BaseException as error:
+        outcome.set_exception(RunError(f"the cluster lost the run: {error!r}"))
+
+
+def _run(job_json: bytes, bundle: _Bundle, code: list[str]) -> str:
+    """On a worker."""
+    if code != _code_digest():
+        raise InputError("--cluster: a worker's riclab differs from this one; install the same on every machine")
+    if not hasattr(_crews, "crew"):
+        _crews.crew = Crew()
+    job = Job.model_validate_json(job_json.replace(_ROOT.encode(), to_json(_unpacked(bundle).as_posix())[1:-1]))
+    crew: Crew = _crews.crew
+    return crew.run(job).model_dump_json()
+
+
+_unpacking = threading.Lock()
+
+
+def _unpacked(bundle: _Bundle) -> Path:
+    with _unpacking:
+        folder = _scratch_folder() / bundle.name
+        for name, content in bundle.contents.items():
+            if not (folder / name).exists():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+    return folder
+
+
+@cache
+def _scratch_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="riclab-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

@@ -1,0 +1,56 @@
+"""The finished runs of a study, each saved as it ends."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ric_schemas.errors import InputError, RunError
+from riclab.results import RunResult
+
+FORMAT_VERSION = 1
+FILE_NAME = "runs.sqlite"
+
+
+class Store:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def seeds(self, key: str) -> set[int]:
+        return {seed for (seed,) in self._database.execute("SELECT seed FROM runs WHERE key = ?", (key,))}
+
+    def get(self, key: str, seed: int) -> RunResult | None:
+        row = self._database.execute("SELECT result FROM runs WHERE key = ? AND seed = ?", (key, seed)).fetchone()
+        return RunResult.model_validate_json(row[0]) if row else None
+
+    def put(self, key: str, result: RunResult) -> None:
+        self._database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (key, result.seed, result.model_dump_json()))
+
+
+@contextmanager
+def open_store(folder: Path | None) -> Iterator[Store]:
+    """Without a folder, SQLite keeps it in a temporary file. One study at a time may use a folder."""
+    path = folder / FILE_NAME if folder else ""
+    try:
+        database = sqlite3.connect(path, isolation_level=None, timeout=0)
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: {error}") from None
+    with closing(database):
+        try:
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}")
+            database.executescript(f"""
+                PRAGMA journal_mode = WAL;
+                PRAGMA synchronous = NORMAL;
+                CREATE TABLE IF NOT EXISTS runs (key TEXT, seed INTEGER, result TEXT, PRIMARY KEY (key, seed));
+                PRAGMA user_version = {FORMAT_VERSION};
+            """)
+        except sqlite3.Error as error:
+            busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+            raise InputError(f"{path}: {'another study is using it' if busy else error}") from None
+        try:
+            yield Store(database)
+        except sqlite3.Error as error:
+            raise RunError(f"{path or 'the temporary store'}: {error}") from None

@@ -1,13 +1,14 @@
 """Serves an ASGI app, safely: anything but loopback needs a token, and no web page on another origin gets through."""
 
 import asyncio
+import base64
 import hmac
 import ipaddress
 import json
 import os
 import socket
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
@@ -90,7 +91,7 @@ class Guard:
             return await self._app(scope, receive, send)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         if refusal := self._refusal(headers):
-            return await _refuse(send, *refusal)
+            return await _refuse(send, *refusal, to_browser="text/html" in headers.get("accept", ""))
 
         body, more = bytearray(), True
         announced = int(headers.get("content-length", 0))
@@ -111,12 +112,20 @@ class Guard:
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return 403, "requests from web pages on another site are refused"
         if self._token:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), self._token.encode()):
-                return 401, "this server needs the header 'Authorization: Bearer TOKEN'"
+            if not hmac.compare_digest(_token_in(headers.get("authorization", "")), self._token.encode()):
+                return 401, "this server needs the header 'Authorization: Bearer TOKEN', or the token as a password"
         elif _can_be_rebound(host):
             return 403, "without a token, this server answers only to localhost or an IP address"
         return None
+
+
+def _token_in(authorization: str) -> bytes:
+    """A browser that opens a page can give it only as the password of Basic authentication (RFC 7617)."""
+    scheme, _, given = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given.encode("latin-1") if scheme.lower() == "bearer" else b""
 
 
 def _can_be_rebound(host: str) -> bool:
@@ -139,10 +148,10 @@ def _replay(body: bytes, receive: Receive) -> Receive:
     return replayed
 
 
-async def _refuse(send: Send, status: int, detail: str) -> None:
+async def _refuse(send: Send, status: int, detail: str, to_browser: bool = False) -> None:
     body = problem(status, detail)
     headers = [(b"content-type", PROBLEM_JSON.encode()), (b"content-length", b"%d" % len(body))]
     if status == 401:
-        headers.append((b"www-authenticate", b"Bearer"))
+        headers.append((b"www-authenticate", b'Basic realm="riclab", charset="UTF-8"' if to_browser else b"Bearer"))
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

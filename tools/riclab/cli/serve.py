@@ -15,6 +15,7 @@ app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Run one component
 app.callback()(lambda: end_with_supervisor())
 
 BrokerUrl = Annotated[str, Option("--mqtt", metavar="URL", envvar="RICLAB_MQTT", help="The MQTT broker for O1 data.")]
+A1Url = Annotated[str, Option("--a1", metavar="URL", help="The A1 mediator.")]
 APP_HELP = "NAME or FILE.py, optionally with :key=value,key=value."
 
 
@@ -27,18 +28,19 @@ def ric(
     guard_ms: Annotated[int, Option(min=0, help="How long a control shields its UE from other apps.")] = 1000,
     record: options.Record = None,
     record_header: Annotated[Path | None, Option(hidden=True)] = None,
+    a1_url: A1Url = "http://127.0.0.1:10000",
     mqtt: BrokerUrl = "mqtt://127.0.0.1:1883",
     keys: options.Keys = None,
     token: options.Token = None,
     log_level: options.LogLevel = "info",
     log_json: options.LogJson = False,
 ) -> None:
-    """The near-RT RIC, with its REST views and metrics."""
+    """The near-RT RIC, with its live view, REST views and metrics."""
     from ric.transport.sockets import Address
     from riclab.live.serving import Access, serve_ric
 
-    recording = (record, record_header, mqtt) if record else None
-    work = serve_ric(Address(host, ric_port), http_port, speed, guard_ms, Access(keys, token), recording)
+    recording = (record, record_header) if record else None
+    work = serve_ric(Address(host, ric_port), http_port, speed, guard_ms, Access(keys, token), mqtt, a1_url, recording)
     _run(work, log_level, log_json)
 
 
@@ -122,7 +124,7 @@ def xapp(
 @app.command()
 def nonrt(
     entries: Annotated[list[str] | None, Argument(metavar="[APP]...", help=APP_HELP)] = None,
-    a1_url: Annotated[str, Option("--a1", metavar="URL", help="The A1 mediator.")] = "http://127.0.0.1:10000",
+    a1_url: A1Url = "http://127.0.0.1:10000",
     mqtt: BrokerUrl = "mqtt://127.0.0.1:1883",
     scenario: Annotated[str, Option(help="A scenario whose policies to put.")] = "urban-ring",
     settings: options.Settings = None,

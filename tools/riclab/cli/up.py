@@ -66,6 +66,7 @@ def up(
         log_json=log_json,
     )
     with suppress(KeyboardInterrupt), starting as platform:
+        print(f"Live view  {platform.http_url}/{' (sign in with any name, and the token)' if token else ''}")
         print(f"RIC        {platform.ric}")
         print(f"RIC views  {platform.http_url}")
         print(f"A1         {platform.a1_url}")

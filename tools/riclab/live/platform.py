@@ -101,6 +101,7 @@ def up(
         joining = [f"--ric={ric}", *secured]
         world = [f"--seed={seed}", *(f"--set={key}={format_value(value)}" for key, value in (settings or {}).items())]
         listening = [f"--host={host}", f"--ric-port={ric.port}", f"--http-port={views.port}", *secured]
+        listening.append(f"--a1={a1.url}")
         if recording:
             listening += live_arguments(recording, state_file(folder, "").resolve())
         start("e2sim", "e2sim", *world, *joining, *([f"--trace={trace}"] if trace else []), "--", str(scenario))

@@ -38,23 +38,33 @@ async def serve_ric(
     speed: float,
     guard_ms: int,
     access: Access,
-    recording: tuple[Path, Path | None, str] | None = None,
+    broker_url: str,
+    a1_url: str,
+    recording: tuple[Path, Path | None] | None = None,
 ) -> None:
-    """`recording` is the file to write, the file with its header, and the URL of the broker that carries O1."""
+    """The broker and the mediator are for the live view. `recording` is the file to write, and that with its header."""
     from ric.core import Ric
     from ric.transport import http
+    from ric.transport.mqtt import Broker
     from ric.transport.wall_hub import WallHub
     from ric.web import create_app
+    from riclab.live_view.exchange import Sources
+    from riclab.live_view.server import LiveView
     from riclab.traces.live_recorder import LiveRecorder
 
+    Broker.parse(broker_url)
+    _check_a1_url(a1_url)
     ric = Ric(Welcome.from_user({"lockstep": False, "speed": speed}, "serve ric"), guard_ms)
     socket, bound = sockets.listen(address, access.keys)
     web = http.listen(Address(address.host, http_port), access.token)
     _announce("RIC", bound)
     _announce("RIC views", Address(address.host, web.getsockname()[1]).url)
-    recorder = LiveRecorder(ric, speed, *recording) if recording else None
-    hub = WallHub(recorder.hub if recorder else ric, socket)
-    await _together(hub.run(), http.serve(create_app(ric), web, access.token), *([recorder.run()] if recorder else []))
+    recorder = LiveRecorder(ric, speed, *recording, broker_url) if recording else None
+    view = LiveView(ric, recorder.hub if recorder else ric, Sources(broker_url, a1_url, access.token))
+    api = create_app(ric)
+    api.include_router(view.routes())
+    work = WallHub(view.hub, socket).run(), http.serve(api, web, access.token), view.run()
+    await _together(*work, *([recorder.run()] if recorder else []))
 
 
 async def serve_mediator(
@@ -113,8 +123,7 @@ async def serve_rapps(
 
     broker = Broker.parse(broker_url)
     speed = Welcome.from_user({"lockstep": False, "speed": speed}, "serve nonrt").speed
-    if not a1_url.startswith(("http://", "https://")):
-        raise InputError(f"--a1: {a1_url!r} is not a URL such as http://127.0.0.1:10000")
+    _check_a1_url(a1_url)
     headers = {"authorization": f"Bearer {access.token}"} if access.token else {}
     log.info("the non-RT host runs %s", ", ".join(app.name for app in apps) or "no rApp")
     with closing(open_sdl(sdl)) as store:
@@ -135,6 +144,11 @@ def state_file(state: Path, name: str) -> Path:
     except OSError as error:
         raise InputError(f"--state {state}: {error.strerror}") from None
     return state / name
+
+
+def _check_a1_url(url: str) -> None:
+    if not url.startswith(("http://", "https://")):
+        raise InputError(f"--a1: {url!r} is not a URL such as http://127.0.0.1:10000")
 
 
 async def _join(endpoint: Endpoint, ric: Address, access: Access) -> None:

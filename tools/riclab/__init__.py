@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from e2sim.scenario import Scenario as Scenario
-    from e2sim.scenario_files import load_scenario as load_scenario
     from ric.sdk.loading import AppSpec as AppSpec
     from ric_schemas.errors import AppError as AppError
     from ric_schemas.errors import InputError as InputError
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from riclab.traces.conversion import export_trace as export_trace
     from riclab.traces.conversion import import_trace as import_trace
     from riclab.traces.info import trace_info as trace_info
+    from riclab.worlds import load_scenario as load_scenario
 
 # Imported on first use, so that `riclab --help` starts at once.
 _HOMES = {
@@ -51,7 +51,7 @@ _HOMES = {
     "import_trace": "riclab.traces.conversion",
     "list_apps": "riclab.catalogue",
     "list_scenarios": "riclab.catalogue",
-    "load_scenario": "e2sim.scenario_files",
+    "load_scenario": "riclab.worlds",
     "new": "riclab.scaffold",
     "oracle": "riclab.learning.oracle",
     "prepare": "riclab.learning.training",

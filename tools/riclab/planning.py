@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from e2sim.scenario import Scenario
-from e2sim.scenario_files import load_scenario
 from ric.sdk.app import App
 from ric.sdk.loading import AppSpec
 from ric_schemas.errors import InputError
@@ -12,6 +11,7 @@ from riclab.learning.seeds import require_evaluation_seed
 from riclab.notation import parse_entry
 from riclab.runs.job import Job, needs_o1
 from riclab.traces import TraceFile
+from riclab.worlds import load_scenario
 
 Entry = str | Path | type[App] | AppSpec
 """Text in the command line's notation, an app's file or class, or an `AppSpec`."""

@@ -12,12 +12,13 @@ from gymnasium.vector.utils import batch_space
 
 from e2sim.ran.kpis import score
 from e2sim.scenario import Scenario
-from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
+from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.sdk.observation import Enricher, Observer, RadioObserver, Reward, Utility, checked_actions
 from ric_schemas.columns import BoolArray, Float32Array, Float64Array
 from ric_schemas.errors import InputError, unknown
 from riclab.learning.episode import Episode
 from riclab.learning.seeds import TRAINING_SEEDS, require_evaluation_seed
+from riclab.worlds import load_scenario
 
 MAX_ENVS = 100_000
 Info = dict[str, Any]

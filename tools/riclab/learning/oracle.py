@@ -17,7 +17,7 @@ from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
 from e2sim.ran.radio import ModelRadio
 from e2sim.scenario import Scenario
-from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
+from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.transport.clock import Clock
 from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
 from ric_schemas.errors import InputError
@@ -27,6 +27,7 @@ from riclab.learning.episode import ask_for_handovers, tick_after
 from riclab.learning.seeds import require_evaluation_seed
 from riclab.results import Comparison, EntryResult, RunResult
 from riclab.runs.pool import OnProgress
+from riclab.worlds import load_scenario
 
 MAX_LEVELS = 250_000_000
 """UEs times cells times ticks."""

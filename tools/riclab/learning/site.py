@@ -8,7 +8,6 @@ from e2sim.o1 import O1Collector, describe_cells
 from e2sim.ran.network import Network
 from e2sim.ran.radio import ModelRadio
 from e2sim.scenario import MODES, Scenario
-from e2sim.scenario_files import load_scenario
 from ric.sdk.loading import AppSpec
 from ric.sdk.observation import Enricher, Observer, Reward
 from ric.sdk.preparation import Survey
@@ -19,6 +18,7 @@ from riclab.learning.episode import own_mobility
 from riclab.learning.seeds import TRAINING_SEEDS
 from riclab.runs.job import Job
 from riclab.runs.pool import cores, run_all
+from riclab.worlds import load_scenario
 
 if TYPE_CHECKING:
     from gymnasium.vector import VectorEnv

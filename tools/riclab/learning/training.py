@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from e2sim.scenario import Scenario
-from e2sim.scenario_files import DEFAULT_SCENARIO, load_scenario
+from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.sdk.loading import AppSpec, configure
 from ric_apps.learning.training import Training
 from ric_schemas.errors import InputError
@@ -16,6 +16,7 @@ from riclab.learning.app_steps import app_step
 from riclab.learning.cache import kind_of, prepared
 from riclab.learning.seeds import TRAINING_SEEDS
 from riclab.learning.site import SimulatedSite
+from riclab.worlds import load_scenario
 
 MAX_SEED = 2**32 - 1
 _RUNS_PER_SEED = 2**24

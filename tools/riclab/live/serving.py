@@ -92,6 +92,8 @@ async def serve_simulator(job: "Job", ric: Address, broker_url: str, access: Acc
     publisher = Publisher(Broker.parse(broker_url), MQTT_TOPIC)
     simulator = build_simulator(job, o1=True, endless=job.trace is None)
     simulator.publish = publisher.publish
+    for note in job.scenario.notes:
+        log.info("%s", note)
     await _together(_join(simulator, ric, access), publisher.run())
 
 

@@ -33,7 +33,7 @@ def _validator(code: str, dimensions: int) -> PlainValidator:
         try:
             if type(value) is ndarray:
                 array = value
-                array.setflags(False)
+                array.setflags(write=False)
                 fits = array.dtype == dtype
             else:
                 data = value["data"]

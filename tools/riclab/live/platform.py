@@ -89,8 +89,8 @@ def up(
         _check_sdl(sdl)
         # Secrets go by the environment, where other users cannot read them.
         environment = {"RICLAB_SDL": sdl, "RICLAB_MQTT": mqtt or str(broker), "RICLAB_TOKEN": token or ""}
-        supervisor, app_components = Supervisor(), list[Component]()
-        stack.callback(supervisor.stop, app_components)
+        supervisor, app_components, services = Supervisor(), list[Component](), list[Component]()
+        stack.callback(supervisor.stop, app_components, services)
 
         def start(name: str, *arguments: str) -> Component:
             logs = [f"--log-level={log_level}", *(["--log-json"] if log_json else [])]
@@ -107,6 +107,7 @@ def up(
         start("e2sim", "e2sim", *world, *joining, *([f"--trace={trace}"] if trace else []), "--", str(scenario))
         start("ric", "ric", *listening, f"--speed={speed}", f"--guard-ms={job.scenario.conflict_guard_ms}")
         start("a1", "a1", f"--host={host}", f"--a1-port={a1.port}", f"--state={folder}", *joining)
+        services += supervisor.components
         if not mqtt:
             start("mqtt", "mqtt", f"--mqtt-port={broker.port}")
 

@@ -61,13 +61,13 @@ class Supervisor:
         """From now on, start a component again when it ends."""
         self._watcher.start()
 
-    def stop(self, first: Sequence[Component]) -> None:
-        """End `first`, while the others still serve them, and then the others."""
+    def stop(self, *first: Sequence[Component]) -> None:
+        """End the groups in `first` one by one, while the others still serve them, and then the others."""
         self._stopping.set()
         if self._watcher.is_alive():
             self._watcher.join()
         try:
-            for group in first, self.components:
+            for group in *first, self.components:
                 deadline_s = monotonic() + STOP_TIMEOUT_S
                 for component in group:
                     component.process.terminate()

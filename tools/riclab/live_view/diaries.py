@@ -1,0 +1,93 @@
+"""What has lately happened to each UE: the controls sent for it, their outcomes, and its changes of cell."""
+
+from collections import OrderedDict, deque
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ric.outcomes import refusals_in
+from ric_schemas import message_types as mt
+from ric_schemas import rc
+from ric_schemas.e2ap import ControlMessage, ControlRequest
+from ric_schemas.message import Message, ProtocolError
+from riclab.live_view.exchange import Sighting
+
+PER_UE = 30
+MAX_UES = 20_000
+MAX_OPEN_CONTROLS = 4000
+APP = "app "
+
+
+@dataclass(slots=True)
+class Happening:
+    time_ms: int
+    what: str
+    app: str | None = None
+    """The sender of a control. None for what the RAN reported."""
+    outcome: str = ""
+    failed: bool = False
+
+
+class Diaries:
+    def __init__(self) -> None:
+        self._by_ue: OrderedDict[int, deque[Happening]] = OrderedDict()
+        self._open: OrderedDict[tuple[str, int], list[Happening]] = OrderedDict()
+
+    def of(self, ue: int) -> list[Happening]:
+        """Newest first."""
+        return sorted(self._by_ue.get(ue, ()), key=lambda happening: happening.time_ms)[::-1]
+
+    def clear(self) -> None:
+        self._by_ue.clear()
+
+    def add_event(self, ue: int, time_ms: int, what: str, failed: bool = False) -> None:
+        self._add(ue, Happening(time_ms, what, failed=failed))
+
+    def add_message(self, seen: Sighting) -> None:
+        """Controls are followed on the apps' side of the RIC, where outcomes include lost conflicts and time-outs."""
+        if seen.payload is None or not seen.party.startswith(APP):
+            return
+        message, key = Message(seen.type, seen.payload), (seen.party, seen.transaction_id)
+        if seen.inbound and seen.type == mt.RIC_CONTROL_REQ:
+            with suppress(ProtocolError):
+                self._open[key] = self._add_control(seen, message.read(ControlRequest).message)
+            if len(self._open) > MAX_OPEN_CONTROLS:
+                self._open.popitem(last=False)
+        elif not seen.inbound and seen.type in mt.ANSWERS[mt.RIC_CONTROL_REQ]:
+            _settle(self._open.pop(key, []), message)
+
+    def _add_control(self, seen: Sighting, control: ControlMessage) -> list[Happening]:
+        rows = [
+            Happening(seen.time_ms, what, seen.party.removeprefix(APP), "No answer yet") for what in orders(control)
+        ]
+        for ue, happening in zip(control.ue_id.tolist(), rows, strict=True):
+            self._add(ue, happening)
+        return rows
+
+    def _add(self, ue: int, happening: Happening) -> None:
+        self._by_ue.setdefault(ue, deque(maxlen=PER_UE)).append(happening)
+        self._by_ue.move_to_end(ue)
+        if len(self._by_ue) > MAX_UES:
+            self._by_ue.popitem(last=False)
+
+
+def orders(control: ControlMessage) -> list[str]:
+    """Each row of a control, in words."""
+    match control:
+        case rc.HandoverControl():
+            return [f"Hand over to {cell}" for cell in control.target_cell.tolist()]
+        case rc.PrbQuotaControl():
+            limits = zip(control.min_pct.tolist(), control.max_pct.tolist(), strict=True)
+            return [f"Give {least} to {most}% of PRBs" for least, most in limits]
+        case rc.HandoverDecision():
+            return ["Accept the RAN's handover"] * len(control.ue_id)
+    return ["An undecoded control"] * len(control.ue_id)
+
+
+def _settle(rows: list[Happening], answer: Message) -> None:
+    for happening in rows:
+        happening.outcome = "Admitted"
+    for refusal in refusals_in(answer, np.arange(len(rows)), range(len(rows))):
+        rows[refusal.row].outcome = f"Refused: {refusal.detail:.300} [{refusal.cause}]"
+        rows[refusal.row].failed = True

@@ -1,0 +1,87 @@
+"""What the RIC's process tells the worker. Tuples, because they cost the RIC least to make and to pack."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from ric_schemas.model import Model
+
+LogKind = Literal["all", "no-indications", "controls", "subscriptions", "policies", "failures"]
+
+
+class Sources(NamedTuple):
+    """Sent once, at the start."""
+
+    broker_url: str
+    a1_url: str
+    token: str | None
+
+
+class Query(Model):
+    """What one page wants to see."""
+
+    frame: str = Field(default="", max_length=100)
+    """The id of the frame that it has already."""
+    ue: int | None = Field(default=None, ge=0, lt=2**63)
+    log_kind: LogKind = "all"
+    log_text: str = Field(default="", max_length=200)
+    policy_type: str = Field(default="", max_length=200)
+    policy_id: str = Field(default="", max_length=200)
+    """With `policy_type`, the policy whose body it wants."""
+
+
+class Sighting(NamedTuple):
+    """A message that reached or left the RIC."""
+
+    epoch_s: float
+    inbound: bool
+    party: str
+    """The other end: `app NAME`, `node NAME`, or `connection ID` before it has joined."""
+    type: int
+    node: str
+    subscription_id: int
+    transaction_id: int
+    time_ms: int
+    size_bytes: int
+    payload: bytes | None
+    """None for an indication, and for whatever else is bulky."""
+
+
+class NodeState(NamedTuple):
+    name: str
+    cells: int
+
+
+class AppState(NamedTuple):
+    name: str
+    priority: int
+    controls: int
+    conflicts_lost: int
+    dropped: int
+
+
+class SubscriptionState(NamedTuple):
+    id: int
+    node: str
+    kind: str
+    period_ms: int | None
+    apps: list[str]
+    indications: int
+
+
+class Census(NamedTuple):
+    """Who is connected, and their counters."""
+
+    clock_s: float
+    nodes: list[NodeState]
+    apps: list[AppState]
+    subscriptions: list[SubscriptionState]
+    left_out: int
+
+
+class Question(NamedTuple):
+    query: Query
+    census: Census
+    sightings: list[Sighting]
+    """Since the last question, from whichever page."""
+    missed: int

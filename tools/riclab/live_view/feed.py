@@ -1,0 +1,92 @@
+"""Notes what passes through a RIC while somebody watches. This runs on the RIC's loop, so it reads no payload."""
+
+import time
+from itertools import islice
+
+from ric.core import Ric
+from ric.transport.endpoint import Hub, Peer
+from ric_schemas.message import Message
+from ric_schemas.message_types import E2_TERM_KEEP_ALIVE_REQ, RIC_INDICATION
+from riclab.live_view.exchange import AppState, Census, NodeState, Sighting, SubscriptionState
+
+# From one question to the next. Indications have a share of their own, so that a flood of them hides no control.
+MAX_INDICATIONS = 200
+MAX_OTHERS = 2000
+MAX_KEPT_BYTES = 2**20
+MAX_LISTED = 200
+
+
+class Feed:
+    """A hub that does what `hub` does."""
+
+    def __init__(self, hub: Hub) -> None:
+        self.clock = hub.clock
+        self.disconnect, self.release, self.must_answer = hub.disconnect, hub.release, hub.must_answer
+        self.watched = False
+        self._hub = hub
+        self._start_afresh()
+
+    def connect(self, peer: Peer) -> None:
+        deliver = peer.send
+
+        def send(message: Message) -> None:
+            # An indication is noted once, as it arrives.
+            if self.watched and message.type not in (RIC_INDICATION, E2_TERM_KEEP_ALIVE_REQ):
+                self._note(peer, message, False)
+            deliver(message)
+
+        peer.send = send  # type: ignore[method-assign]
+        self._hub.connect(peer)
+
+    def receive(self, peer: Peer, message: Message) -> None:
+        if self.watched:
+            self._note(peer, message, True)
+        self._hub.receive(peer, message)
+
+    def drain(self) -> tuple[list[Sighting], int]:
+        """What was noted, and how many messages came past the limits."""
+        noted, missed = self._noted, self._missed
+        self._start_afresh()
+        return noted, missed
+
+    def _start_afresh(self) -> None:
+        self._noted: list[Sighting] = []
+        self._room = {True: MAX_INDICATIONS, False: MAX_OTHERS}
+        self._room_bytes = MAX_KEPT_BYTES
+        self._missed = 0
+
+    def _note(self, peer: Peer, message: Message, inbound: bool) -> None:
+        is_indication = message.type == RIC_INDICATION
+        if not self._room[is_indication]:
+            self._missed += 1
+            return
+        self._room[is_indication] -= 1
+        payload = message.payload_bytes()
+        kept = not is_indication and len(payload) <= self._room_bytes
+        self._room_bytes -= kept * len(payload)
+        header = message.type, message.node[:200], message.subscription_id, message.transaction_id, message.time_ms
+        self._noted.append(Sighting(time.time(), inbound, peer.label, *header, len(payload), payload if kept else None))
+
+
+def take_census(ric: Ric) -> Census:
+    nodes, apps, subscriptions = ric.nodes.by_name, ric.apps.by_peer, ric.subscriptions.by_id
+    return Census(
+        clock_s=time.monotonic(),
+        nodes=[NodeState(node.name, len(node.setup.cells)) for node in islice(nodes.values(), MAX_LISTED)],
+        apps=[
+            AppState(app.name, app.registration.priority, app.controls, app.conflicts_lost, app.dropped + peer.dropped)
+            for peer, app in islice(apps.items(), MAX_LISTED)
+        ],
+        subscriptions=[
+            SubscriptionState(
+                id=each.id,
+                node=each.node.name,
+                kind=each.request.actions[0].definition.kind,
+                period_ms=each.request.reporting_period_ms,
+                apps=[app.name for app in each.subscribers],
+                indications=each.indications,
+            )
+            for each in islice(subscriptions.values(), MAX_LISTED)
+        ],
+        left_out=sum(max(len(known) - MAX_LISTED, 0) for known in (nodes, apps, subscriptions)),
+    )

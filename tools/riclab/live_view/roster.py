@@ -1,0 +1,85 @@
+"""Who is connected, with the RIC's counters turned into rates per real second."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from riclab.live_view.exchange import Census
+
+WINDOW_S = 4.0
+
+
+@dataclass
+class NodeRow:
+    name: str
+    cells: int
+    indications_per_s: float
+
+
+@dataclass
+class AppRow:
+    name: str
+    priority: int
+    indications_per_s: float
+    controls_per_s: float
+    conflicts_lost: int
+    dropped: int
+
+
+@dataclass
+class SubscriptionRow:
+    id: int
+    node: str
+    kind: str
+    period_ms: int | None
+    apps: list[str]
+    indications_per_s: float
+
+
+@dataclass
+class Roster:
+    nodes: list[NodeRow]
+    apps: list[AppRow]
+    subscriptions: list[SubscriptionRow]
+    left_out: int
+
+
+class Rates:
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, dict[int | str, int]]] = deque()
+        """Indications by subscription id and controls by app name, at each recent census."""
+
+    def roster(self, census: Census) -> Roster:
+        counts: dict[int | str, int] = {each.id: each.indications for each in census.subscriptions}
+        counts |= {app.name: app.controls for app in census.apps}
+        self._recent.append((census.clock_s, counts))
+        while len(self._recent) > 2 and self._recent[1][0] <= census.clock_s - WINDOW_S:
+            self._recent.popleft()
+
+        subscriptions = [
+            SubscriptionRow(each.id, each.node, each.kind, each.period_ms, each.apps, self._rate(each.id))
+            for each in census.subscriptions
+        ]
+        nodes = [
+            NodeRow(node.name, node.cells, sum(row.indications_per_s for row in subscriptions if row.node == node.name))
+            for node in sorted(census.nodes)
+        ]
+        apps = [
+            AppRow(
+                name=app.name,
+                priority=app.priority,
+                indications_per_s=sum(row.indications_per_s for row in subscriptions if app.name in row.apps),
+                controls_per_s=self._rate(app.name),
+                conflicts_lost=app.conflicts_lost,
+                dropped=app.dropped,
+            )
+            for app in sorted(census.apps)
+        ]
+        return Roster(nodes, apps, subscriptions, census.left_out)
+
+    def _rate(self, key: int | str) -> float:
+        """NaN until it has been counted twice. An app that reconnects counts from zero again."""
+        now_s, now = self._recent[-1]
+        for then_s, then in self._recent:
+            if then_s < now_s and key in then and then[key] <= now[key]:
+                return (now[key] - then[key]) / (now_s - then_s)
+        return float("nan")

@@ -1,0 +1,42 @@
+// Colours UEs by one of their values, and keeps the legend's scale true to that.
+
+import { roundRange } from "./axes.js";
+import { byId, number, setText } from "./dom.js";
+
+// Viridis, without the yellow end, which is too pale on white.
+const STOPS = [[68, 1, 84], [65, 68, 135], [42, 120, 142], [34, 168, 132], [122, 209, 81], [189, 223, 38]];
+const SHADES = Array.from({ length: 30 }, (_, index) => {
+  const place = (index / 30) * (STOPS.length - 1);
+  const [from, to] = STOPS.slice(Math.floor(place));
+  return `rgb(${from.map((channel, at) => Math.round(channel + (place % 1) * (to[at] - channel)))})`;
+});
+const UNKNOWN = "#9aa5b0";
+const SCALES = {
+  rsrp_dbm: { title: "RSRP (dBm)", leastSpan: 20 },
+  throughput_mbps: { title: "Mbit/s", leastSpan: 0.5 },
+};
+
+const [title, lowLabel, bar, highLabel] = byId("scale").children;
+SHADES.forEach((fillStyle, index) => Object.assign(bar.getContext("2d"), { fillStyle }).fillRect(3 * index, 0, 3, 8));
+
+let range = { key: null };
+
+/** One for each UE. The scale holds still while it suits most of them. */
+export function colours(frame) {
+  const key = byId("colour-by").value;
+  const known = frame[key].filter(Number.isFinite).sort((a, b) => a - b);
+  const share = (part) => known[Math.floor(part * known.length)];
+  if (range.key !== key || range.run !== frame.run || share(0.25) < range.low || share(0.75) > range.high) {
+    const [low, high] = roundRange([share(0.05), share(0.95)], 5, SCALES[key].leastSpan);
+    range = { key, run: frame.run, low, high };
+  }
+  const { low, high } = range;
+  setText(title, known.length ? SCALES[key].title : "Not in this recording");
+  for (const [label, value] of [[lowLabel, low], [highLabel, high]]) {
+    setText(label, known.length ? number(value, high - low < 5 ? 1 : 0) : "");
+  }
+  return frame[key].map((value) => {
+    const shade = Math.floor(((value - low) / (high - low)) * SHADES.length);
+    return value === null ? UNKNOWN : SHADES[Math.min(Math.max(shade, 0), SHADES.length - 1)];
+  });
+}

@@ -1,0 +1,168 @@
+// Draws the map: cells, UEs, their links, and what has just happened to them.
+
+import { FAINT, INK, VERMILION, begin, drawAxes } from "./axes.js";
+import { colours } from "./colours.js";
+import { byId } from "./dom.js";
+import { Playback } from "./playback.js";
+import { Viewport } from "./viewport.js";
+
+const MAX_LINKED_UES = 350;
+const MAX_LABELS = 30;
+const REACH_PX = 16;
+const TURN = 2 * Math.PI;
+
+export class NetworkMap {
+  playback = new Playback();
+  /** Each UE's place on the canvas, or null. */
+  spots = [];
+  #canvas = byId("map");
+  #selected = null;
+  #stale = true;
+  #coloured = { frame: null };
+  #viewport;
+
+  constructor(onSelect) {
+    const redraw = () => (this.#stale = true);
+    this.#viewport = new Viewport(this.#canvas, redraw, (x, y) => onSelect(this.#ueAt(x, y)));
+    byId("fit").addEventListener("click", () => this.#viewport.fit());
+    byId("colour-by").addEventListener("change", () => {
+      this.#coloured = { frame: null };
+      redraw();
+    });
+    this.#canvas.addEventListener("keydown", (event) => {
+      const [step, frame] = [{ n: 1, p: -1 }[event.key.toLowerCase()], this.playback.newest];
+      if (!step || !frame || event.ctrlKey || event.metaKey) return;
+      const row = frame.rows.get(this.#selected) ?? (step > 0 ? -1 : 0);
+      onSelect(frame.ue_id.at((row + step) % frame.ue_id.length));
+    });
+
+    let lastMs = 0;
+    const animate = (nowMs) => {
+      requestAnimationFrame(animate);
+      if (this.playback.newest && (this.playback.advance(nowMs - lastMs) || this.#stale)) this.#draw();
+      lastMs = nowMs;
+    };
+    requestAnimationFrame(animate);
+  }
+
+  add(frame) {
+    if (frame.run !== this.playback.newest?.run) this.#viewport.forget();
+    this.playback.add(frame, performance.now());
+    this.#viewport.include([...frame.cell_xy_m, ...frame.xy_m]);
+    this.#stale = true;
+  }
+
+  select(ue) {
+    this.#selected = ue;
+    this.#stale = true;
+  }
+
+  #ueAt(x, y) {
+    const distances = this.spots.map((spot) => (spot ? Math.hypot(spot[0] - x, spot[1] - y) : Infinity));
+    const least = distances.reduce((a, b) => Math.min(a, b), REACH_PX);
+    return this.playback.newest?.ue_id[distances.indexOf(least)] ?? null;
+  }
+
+  #draw() {
+    this.#stale = false;
+    const { playback } = this;
+    const frame = playback.frames[0];
+    const pen = begin(this.#canvas);
+    const [x, y] = this.#viewport.axes();
+    if (!frame.schematic) drawAxes(pen, x, y, { xTitle: "East (m)", yTitle: "North (m)", xGap: 55, yGap: 55 });
+    pen.beginPath();
+    pen.rect(x.from, y.to, x.to - x.from, y.from - y.to);
+    pen.clip();
+
+    const spotOf = (point) => (point && point[0] !== null ? [x.at(point[0]), y.at(point[1])] : null);
+    const cellSpots = new Map([...frame.cells].map(([cell, point]) => [cell, spotOf(point)]));
+    const spots = (this.spots = frame.ue_id.map((_, row) => spotOf(playback.position(row))));
+    const marks = playback.marks.filter(([timeMs, ue]) => timeMs <= playback.timeMs && frame.rows.has(ue));
+    const serving = [...frame.serving_cell];
+    for (const [timeMs, ue, cell] of marks) {
+      if (timeMs > frame.time_ms && cell !== null) serving[frame.rows.get(ue)] = cell;
+    }
+    if (this.#coloured.frame !== frame) this.#coloured = { frame, fills: colours(frame) };
+
+    const few = spots.length <= MAX_LINKED_UES;
+    Object.assign(pen, { strokeStyle: "#c5ced6", lineWidth: 0.8 });
+    if (few) spots.forEach((spot, row) => line(pen, spot, cellSpots.get(serving[row])));
+    spots.forEach((spot, row) => {
+      if (!spot) return;
+      pen.fillStyle = this.#coloured.fills[row];
+      circle(pen, spot, few ? 3.6 : 2.5).fill();
+    });
+    for (const [timeMs, ue, cell] of marks) {
+      drawMark(pen, spots[frame.rows.get(ue)], cell, few && cellSpots.get(cell), playback.age(timeMs));
+    }
+    pen.globalAlpha = 1;
+    drawCells(pen, frame, cellSpots, ([atX, atY]) => x.from < atX && atX < x.to && y.to < atY && atY < y.from);
+    const row = frame.rows.get(this.#selected);
+    if (spots[row]) drawSelection(pen, this.#selected, spots[row], cellSpots.get(serving[row]));
+  }
+}
+
+function line(pen, from, to) {
+  if (!from || !to) return;
+  pen.beginPath();
+  pen.moveTo(...from);
+  pen.lineTo(...to);
+  pen.stroke();
+}
+
+function circle(pen, [x, y], radius) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, TURN);
+  return pen;
+}
+
+function label(pen, text, x, y, fillStyle) {
+  Object.assign(pen, { fillStyle, strokeStyle: "white", lineWidth: 3, textAlign: "center", textBaseline: "middle" });
+  pen.strokeText(text, x, y);
+  pen.fillText(text, x, y);
+}
+
+function drawMark(pen, spot, cell, cellSpot, age) {
+  if (!spot) return;
+  const [x, y] = spot;
+  const strokeStyle = cell === null ? INK : VERMILION;
+  Object.assign(pen, { strokeStyle, lineWidth: 1.6, globalAlpha: Math.max(1 - age ** 2, 0) });
+  if (cell === null) {
+    for (const side of [-5, 5]) line(pen, [x - 5, y - side], [x + 5, y + side]);
+  } else {
+    circle(pen, spot, 5 + 5 * age).stroke();
+    line(pen, spot, cellSpot);
+  }
+}
+
+/** A site with one cell is a triangle. With several, each is a wedge along its azimuth, which turns left from east. */
+function drawCells(pen, frame, cellSpots, isVisible) {
+  const cells = frame.cell_id
+    .map((id, index) => ({ id, spot: cellSpots.get(id), angle: (-frame.cell_azimuth_deg[index] / 360) * TURN }))
+    .filter(({ spot }) => spot && isVisible(spot));
+  for (const site of Map.groupBy(cells, ({ spot }) => String(spot)).values()) {
+    for (const { id, spot: [x, y], angle } of site) {
+      const alone = site.length === 1;
+      Object.assign(pen, { fillStyle: INK, strokeStyle: "white", lineWidth: 1.5 });
+      pen.beginPath();
+      if (alone) {
+        for (const [right, down] of [[0, -7], [6, 4], [-6, 4]]) pen.lineTo(x + right, y + down);
+      } else {
+        pen.moveTo(x, y);
+        pen.arc(x, y, 11, angle - 0.42, angle + 0.42);
+      }
+      pen.closePath();
+      pen.stroke();
+      pen.fill();
+      const [right, down] = alone ? [0, 12] : [32 * Math.cos(angle), 20 * Math.sin(angle)];
+      if (cells.length <= MAX_LABELS) label(pen, id, x + right, y + down, FAINT);
+    }
+  }
+}
+
+function drawSelection(pen, ue, spot, cellSpot) {
+  Object.assign(pen, { strokeStyle: INK, lineWidth: 2, font: "600 12px system-ui, sans-serif" });
+  line(pen, spot, cellSpot);
+  circle(pen, spot, 8).stroke();
+  label(pen, `UE ${ue}`, spot[0], spot[1] + (cellSpot?.[1] < spot[1] ? 19 : -18), INK);
+}

@@ -1,0 +1,105 @@
+// Which part of the ground the map shows, and how the mouse and the keys move it.
+
+import { axis } from "./axes.js";
+
+const MARGIN = { left: 54, right: 6, top: 4, bottom: 31 };
+const LEAST_SPAN_M = 200;
+const CLICK_PX = 4;
+const PAN_PX = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };
+const ZOOM = { "+": 1.3, "=": 1.3, "-": 1 / 1.3 };
+
+export class Viewport {
+  #canvas;
+  #onChange;
+  #bounds = null;
+  /** Null until the user moves the map, which until then shows everything. */
+  #chosen = null;
+
+  constructor(canvas, onChange, onClick) {
+    this.#canvas = canvas;
+    this.#onChange = onChange;
+    let draggedPx = 0;
+    canvas.addEventListener("pointerdown", (event) => {
+      draggedPx = 0;
+      canvas.setPointerCapture(event.pointerId);
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (!canvas.hasPointerCapture(event.pointerId)) return;
+      draggedPx += Math.hypot(event.movementX, event.movementY);
+      if (draggedPx > CLICK_PX) this.#pan(event.movementX, event.movementY);
+    });
+    canvas.addEventListener("click", (event) => draggedPx <= CLICK_PX && onClick(event.offsetX, event.offsetY));
+    canvas.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      this.#zoom(Math.exp(-event.deltaY / 500), event.offsetX, event.offsetY);
+    });
+    canvas.addEventListener("keydown", (event) => {
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (event.key in PAN_PX) this.#pan(...PAN_PX[event.key]);
+      else if (event.key in ZOOM) this.#zoom(ZOOM[event.key], canvas.clientWidth / 2, canvas.clientHeight / 2);
+      else if (event.key === "0") this.fit();
+      else return;
+      event.preventDefault();
+    });
+    new ResizeObserver(onChange).observe(canvas);
+  }
+
+  fit() {
+    this.#chosen = null;
+    this.#onChange();
+  }
+
+  forget() {
+    this.#bounds = null;
+  }
+
+  /** The bounds only grow, and in steps, so that the map holds still. */
+  include(points) {
+    const known = points.filter(([x]) => x !== null);
+    const inside = (point) => this.#bounds?.every(([low, high], index) => low <= point[index] && point[index] <= high);
+    if (this.#bounds && known.every(inside)) return;
+    this.#bounds = [0, 1].map((index) => {
+      const values = known.map((point) => point[index]);
+      const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
+      const room = Math.max(0.04 * (high - low), (LEAST_SPAN_M - high + low) / 2, 50);
+      const [lowest, highest] = this.#bounds?.[index] ?? [low, high];
+      return [Math.min(lowest, low - room), Math.max(highest, high + room)];
+    });
+  }
+
+  /** East and north, at one scale. */
+  axes() {
+    const { left, right, top, bottom } = this.#box();
+    const { x, y, pxPerM } = this.#view();
+    const [halfWidth, halfHeight] = [(right - left) / pxPerM / 2, (bottom - top) / pxPerM / 2];
+    return [axis(x - halfWidth, x + halfWidth, left, right), axis(y - halfHeight, y + halfHeight, bottom, top)];
+  }
+
+  #box() {
+    const { clientWidth: width, clientHeight: height } = this.#canvas;
+    return { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
+  }
+
+  #view() {
+    const { left, right, top, bottom } = this.#box();
+    const [[west, east], [south, north]] = this.#bounds ?? [[0, 1], [0, 1]];
+    const pxPerM = Math.min((right - left) / (east - west), (bottom - top) / (north - south));
+    return this.#chosen ?? { x: (west + east) / 2, y: (south + north) / 2, pxPerM };
+  }
+
+  #pan(rightPx, downPx) {
+    const { x, y, pxPerM } = this.#view();
+    this.#chosen = { x: x - rightPx / pxPerM, y: y + downPx / pxPerM, pxPerM };
+    this.#onChange();
+  }
+
+  /** The ground under the given pixel stays there. */
+  #zoom(factor, atX, atY) {
+    const { left, right, top, bottom } = this.#box();
+    const view = this.#view();
+    const pxPerM = Math.min(Math.max(view.pxPerM * factor, 1e-4), 20);
+    const excess = 1 - pxPerM / view.pxPerM;
+    this.#chosen = { ...view, pxPerM };
+    this.#pan((atX - (left + right) / 2) * excess, (atY - (top + bottom) / 2) * excess);
+  }
+}

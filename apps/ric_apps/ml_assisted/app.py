@@ -41,8 +41,12 @@ class MlAssisted(XApp):
         network = Network(controls.network, windows.NETWORK)
         examples = windows.examples([site], ADAPTATION_RUNS)
         site.progress(1, 2)
-        logits, hidden = network(windows=examples.windows)
-        return {"correction": refit_last_layer(logits, hidden, examples.best), "network": _digest(controls.network)}
+        model: dict[str, NDArray[Any]] = {"network": _digest(controls.network)}
+        # An LSTM that is given no rows ends the whole process, inside onnxruntime.
+        if len(examples.best):
+            logits, hidden = network(windows=examples.windows)
+            model["correction"] = refit_last_layer(logits, hidden, examples.best)
+        return model
 
     @classmethod
     def train(cls, site: Site, controls: Controls, training: "Training") -> None:
@@ -58,7 +62,7 @@ class MlAssisted(XApp):
             model = self.model_kind.read(controls.model)
             if model["network"] != _digest(controls.network):
                 raise InputError(f"{controls.model}: the model adapts another network than {controls.network}")
-            self.correction = model["correction"]
+            self.correction = model.get("correction")
         handler = Steering(self).before(self.decide)
         await self.rc.subscribe_measurements(handler, windows.SAMPLE_MS, neighbours=windows.NEIGHBOURS)
 

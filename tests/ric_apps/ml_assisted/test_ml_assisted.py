@@ -59,6 +59,10 @@ def test_first_use_adapts_and_runs_without_torch():
     assert app.SHIPPED_NETWORK.stat().st_size < 300_000
 
 
+def test_a_site_with_one_cell_has_nothing_to_adapt_to():
+    assert short_run("ml-assisted", settings={"layout.sites": 1}).kpis.handovers == 0
+
+
 def test_training_learns_and_its_network_can_be_fine_tuned_and_run(tmp_path, monkeypatch):
     pretraining = pytest.importorskip("ric_apps.ml_assisted.pretraining")
     for name, value in {"EPOCHS": 2, "SCENARIOS": (None,), "RUNS": 1, "FINE_TUNING_RUNS": 1}.items():

@@ -6,7 +6,7 @@ These kernels embed those of `procedures`, and Numba's cache does not notice a c
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -67,7 +67,7 @@ class _Networks(Network):
             levels, levels, cells, nowhere, self._everyone, NEIGHBOURS, 0.0, 1.0
         )
         lowest, steps = f32(measurements.LOWEST_DBM), f32(measurements.STEPS_PER_DB)
-        reported_dbm = np.floor((levels - lowest) * steps + f32(0.5)) / steps + lowest
+        reported_dbm: Any = np.floor((levels - lowest) * steps + f32(0.5)) / steps + lowest
         timers = self._offset_db, self._ttt_ms, self._entered, self._since_ms, self._against
         targets = _trigger(self.ues, reported_dbm, strongest, strongest_dbm, *timers, self.now_ms)
         return targets, self.cells.gnb[self.ues["serving"]]

@@ -1,6 +1,7 @@
 """Runs apps' preparation steps, and keeps what they return for the next time."""
 
 import hashlib
+import linecache
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -108,12 +109,16 @@ def _usable(kind: ModelKind, path: Path) -> bool:
 
 
 def _key(app: ConfiguredApp, kind: ModelKind, scenario: Scenario) -> str:
-    """It covers the file that `prepare` is written in too, so that editing it never leaves a stale model."""
+    """It covers the file or notebook cell that `prepare` is written in, so that an edit leaves no stale model."""
     cls: Any = app.cls
     source = Path(cls.prepare.__code__.co_filename)
     controls = [getattr(app.controls, name) for name in kind.controls]
     inputs = [_content(value) if isinstance(value, Path) else value for value in controls]
-    code = version("riclab"), cls.prepare.__qualname__, source.is_file() and _content(source)
+    code = (
+        version("riclab"),
+        cls.prepare.__qualname__,
+        _content(source) if source.is_file() else linecache.getlines(str(source)),
+    )
     return _digest([kind.name, kind.version, code, inputs, scenario.model_dump(exclude=_IRRELEVANT)])
 
 

@@ -111,7 +111,7 @@ def ipv4(payload, **fields):
 def pcap(packets, link_type=101, writer=dpkt.pcap.Writer):
     """Written by dpkt, a packet a second."""
     file = io.BytesIO()
-    output = writer(file, snaplen=2**18, linktype=link_type)
+    output = writer(file, snaplen=2**20, linktype=link_type)
     for index, packet in enumerate(packets):
         output.writepkt(packet, 1_700_000_000 + index)
     return file.getvalue()

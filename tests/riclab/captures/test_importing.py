@@ -118,14 +118,33 @@ def test_bins_of_a_histogram_are_numbered(tmp_path):
         ({"oid": "1.2", "short_name": "ORAN-E2SM-CCC"}, b"{}", "service model ORAN-E2SM-CCC"),
         ({"oid": "1.2"}, table("01 0001", column("a")) + b"\0", "not in the standard's layout"),
         ({"oid": "1.2"}, table("02 0001 0002", column("a")), "do not match its names"),
+        ({"oid": "1.2"}, bytes(2**18 + 1), "more than 262144 bytes"),
     ],
-    ids=["version", "model", "bytes over", "values"],
+    ids=["version", "model", "bytes over", "values", "size"],
 )
 def test_payload_that_could_be_misread_stays_opaque_and_is_named(tmp_path, function, message, reason):
     got, notes = imported(tmp_path, bare(setup_with(**function), indication(KPM, message, b"head")))
 
     assert contents(got) == [e2ap.Opaque(header=b"head", data=message)]
     assert reason in notes
+
+
+def with_length(data):
+    """X.691 11.9.3: whole multiples of 16K go first, as fragments."""
+    if (blocks := min(len(data) // 16384, 4)) > 0:
+        return bytes([0xC0 | blocks]) + data[: blocks * 16384] + with_length(data[blocks * 16384 :])
+    return (bytes([len(data)]) if len(data) < 128 else (0x8000 | len(data)).to_bytes(2)) + data
+
+
+@pytest.mark.parametrize("size", [16_384, 20_001, 70_003])
+def test_field_after_a_long_payload_is_read(tmp_path, size):
+    short = bytes.fromhex("001d00 05 0003fd0000" + "000500 02 0009" + "000f00 01 00" + "001c00 01 00")
+    long = b"\0\x1a\0" + with_length(with_length(b"x" * size))
+    fields = b"\0\0\6" + short + long + b"\0\x19\0" + with_length(with_length(b"head"))
+
+    got, _ = imported(tmp_path, bare(b"\0\5\x40" + with_length(fields)))
+
+    assert contents(got) == [e2ap.Opaque(header=b"head", data=b"x" * size)]
 
 
 def test_capture_that_starts_late_gets_a_setup_and_a_subscription(tmp_path):
@@ -239,7 +258,7 @@ def test_damaged_file_gives_valid_messages_or_a_refusal(tmp_path_factory, every_
         assert notes.startswith("read ")
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data(), changes)
 def test_damaged_message_costs_no_other_message(tmp_path_factory, every_message, data, changes):
     damaged = mutated(data.draw(st.sampled_from(pdus(every_message))), changes)

@@ -18,6 +18,8 @@ from pycrate_core.charpy import Charpy
 from riclab.captures.captured import Unsupported
 
 MAX_NESTING = 12
+MAX_DECODED_BYTES = 2**18
+"""Of a payload. pycrate can take seconds for this much."""
 
 Value = Any
 """As pycrate has it: a dict for a record, a list for a list, (name, value) for a choice, (number, length) for bits."""
@@ -27,8 +29,19 @@ _lock = threading.Lock()
 # It also reports every extension that it passes over.
 logging.getLogger("pycrate").setLevel(logging.ERROR)
 
-MALFORMED = (LookupError, TypeError, ValueError, OverflowError)
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 """What taking a value apart can raise: pycrate checks for no missing field, and leaves unknown ones as bytes."""
+
+
+def _decode_fragments(source: Charpy, length: int, **options: bool) -> Any:
+    """pycrate 0.8.1 counts the octets of a long string's last fragment as bits, and then misreads the next field."""
+    decoded = _pycrate_decode_fragments(source, length, **options)
+    if ASN1CodecPER.ALIGNED and not options.get("bits"):
+        ASN1CodecPER._off[-1] -= ASN1CodecPER._off[-1] % 8
+    return decoded
+
+
+_pycrate_decode_fragments, ASN1CodecPER.decode_fragbytes = ASN1CodecPER.decode_fragbytes, _decode_fragments
 
 
 def encode(layout: Any, value: Value) -> bytes:
@@ -43,6 +56,8 @@ def encode(layout: Any, value: Value) -> bytes:
 
 def decode(layout: Any, data: bytes, aligned: bool = True) -> Value:
     """Raises Unsupported unless `data` is one value and nothing more."""
+    if isinstance(layout, str) and len(data) > MAX_DECODED_BYTES:
+        raise Unsupported(f"a payload of more than {MAX_DECODED_BYTES} bytes")
     with _lock:
         layout, bits = _resolve(layout), Charpy(data)
         try:

@@ -15,7 +15,7 @@ from riclab.worlds import load_scenario, xml_points
 from short_runs import EXAMPLES
 
 CSV = "ue,time,x,y,height\nlate,104,50,50,\nearly,100,0,0,10\nearly,110,100,0,40\nlate,106,50,70,\nearly,110,9,9,9\n"
-GPX = """<gpx xmlns="http://www.topografix.com/GPX/1/1" xmlns:e="e"><metadata><time>2000-01-01T00:00:00Z</time></metadata>
+GPX = """<gpx xmlns="http://www.topografix.com/GPX/1/1" xmlns:e="e"><metadata><time>2000-01-01</time></metadata>
 <wpt lat="1" lon="1"/><trk><type>cycling</type><trkseg>
 <trkpt lat="60" lon="20"><ele>130</ele><time>2024-01-01T12:00:00Z</time></trkpt>
 <trkpt lat="60.005" lon="20"><extensions><e:time>5</e:time></extensions></trkpt></trkseg><trkseg>

@@ -26,6 +26,8 @@ class Simulator(Endpoint):
         self.network = network
         self.publish: Callable[[Message], None] = self.send
         """Where O1 data goes: over the link in lockstep, and to the MQTT broker on the wall clock."""
+        self.on_tick: Callable[[Network], None] | None = None
+        """Looks at the network after each tick, while `events` holds those since the last. It changes nothing."""
         self._o1 = o1
         nodes = (E2Node(network, gnb, self.clock, self.send) for gnb in np.unique(network.cells.gnb).tolist())
         self.nodes = {node.name: node for node in nodes}
@@ -64,6 +66,8 @@ class Simulator(Endpoint):
             node.report()
         for node in self.nodes.values():
             node.move_ues()
+        if self.on_tick:
+            self.on_tick(self.network)
         self.network.events.clear()
         if self._o1 and not self.network.ended and (data := self._o1.collect()):
             self.publish(Message(mt.RICLAB_O1_DATA, data, next(iter(self.nodes)), time_ms=data.end_ms))

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, JsonValue
 
 from ric_schemas.errors import AppError, unknown
 from ric_schemas.kpis import Kpis, Score
 from ric_schemas.model import Model
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class AppUsage(Model):
@@ -39,6 +42,17 @@ class RunResult(Score):
         """Over the decisions of all its apps."""
         decisions = sum(app.decisions for app in self.apps)
         return sum(app.decisions * (app.fallback_pct or 0) for app in self.apps) / decisions if decisions else None
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row, with the columns of a comparison's."""
+        from riclab.report.frames import to_frame
+
+        return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from riclab.report.markup import notebook_html
+
+        return notebook_html(self)
 
 
 class Estimate(Model):
@@ -140,6 +154,17 @@ class Comparison(Model):
         if label not in rows:
             raise KeyError(unknown("entry", label, rows))
         return rows[label]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A row for each run, and a column for each swept key and KPI."""
+        from riclab.report.frames import to_frame
+
+        return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from riclab.report.markup import notebook_html
+
+        return notebook_html(self)
 
 
 class StudyError(AppError):

@@ -1,6 +1,8 @@
 """A whole run in this process."""
 
+from collections.abc import Callable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from ric.sdl import open_sdl
 from ric.transport.lockstep import Conductor, LocalLink
@@ -9,10 +11,14 @@ from riclab.results import RunResult
 from riclab.runs import parts
 from riclab.runs.job import Job, needs_mediator, needs_o1
 
+if TYPE_CHECKING:
+    from e2sim.ran.network import Network
 
-def run_here(job: Job) -> RunResult:
+
+def run_here(job: Job, on_tick: "Callable[[Network], None] | None" = None) -> RunResult:
     cast = job.cast()
     simulator = parts.build_simulator(job, needs_o1(cast))
+    simulator.on_tick = on_tick
     platform = [simulator, parts.build_mediator()] if needs_mediator(cast) else [simulator]
     with closing(open_sdl(None)) as sdl, lockstep_loop() as loop, parts.build_hub(job) as ric:
         apps = [

@@ -44,7 +44,7 @@ def write_table(trace: Trace, name: TableName | None, path: Path, as_csv: bool) 
             if parts:
                 table = _named(trace, pl.concat(parts, how="diagonal", parallel=False))
                 with path.open("wb") as file:
-                    _as_text(table).sink_csv(file) if as_csv else table.sink_parquet(file)
+                    as_text(table).sink_csv(file) if as_csv else table.sink_parquet(file)
                 return choice, rows
     raise InputError(f"{trace.path}: it has no {choices[-1]} to export")
 
@@ -125,7 +125,7 @@ def _named(trace: Trace, table: pl.LazyFrame) -> pl.LazyFrame:
     return table
 
 
-def _as_text(table: pl.LazyFrame) -> pl.LazyFrame:
+def as_text(table: pl.LazyFrame) -> pl.LazyFrame:
     names = pl.Series(table.collect_schema().names())
     table = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
     return table.rename(dict(zip(names, names.str.replace(_FORMULA, "'$1"), strict=True)))

@@ -52,7 +52,8 @@ def test_kpm_header_and_reals_are_the_known_answers():
     (payload,) = kpm_messages.encode_indication(report, 4, 1000, PLMN)
 
     assert payload.header.hex() == "00e8fe6f8080000000"
-    assert payload.message.startswith(b"\x40")
+    # Format 3 is an extension: its number, a length, then a list of one, and UE 1.
+    assert payload.message.startswith(bytes([0x40, 0, len(payload.message) - 3]) + bytes.fromhex("00 0000 000001"))
     assert "2003800219" + "2003c0ffbb" in payload.message.hex()
 
 

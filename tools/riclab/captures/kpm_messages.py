@@ -22,6 +22,8 @@ NO_LABEL = {"none": "true"}
 MAX_VALUES = 2**20
 """Rows times measurements, in one indication."""
 
+_UE_TABLES = "_ext_0"
+"""pycrate's name for format 3."""
 _NTP_UNIX_OFFSET_S = 2_208_988_800
 _MAX_SHAPE_NAME_BYTES = 2000
 _MATCH_BYTES = 32
@@ -76,7 +78,7 @@ def encode_indication(report: KpmMessage, style: int, granularity_ms: int, plmn:
             fit = max(room // (_MATCH_BYTES * len(layout.names)), 1)
             formats = [("matching", _matching(granule[at : at + fit], layout)) for at in range(0, len(granule), fit)]
         else:
-            formats = [("ues", b"\0" + ues) for ues in _LISTS.encode(granule)]
+            formats = [(_UE_TABLES, b"\0" + ues) for ues in _LISTS.encode(granule)]
         header = encode_header(start_ms)
         yield from (Payload(header, asn.encode("KpmMessage", {"format": each})) for each in formats)
 
@@ -86,7 +88,7 @@ def decode_indication(
 ) -> KpmMessage:
     """`wanted` and `period_ms` are the subscription's. `cell` stands in where nothing names one."""
     kind, content = asn.decode("KpmMessage", payload.message)["format"]
-    if kind == "ues":
+    if kind == _UE_TABLES:
         rows = _from_ue_tables(content, wanted)
     elif kind == "matching":
         rows = _from_matching(content)

@@ -242,6 +242,11 @@ RIC_FAULTS = {
     "conflict-after-refusal": (wrong_causes, "function-resource-limit"),
     "reset-by-app": (drop(FROM, mt.RAN_CONNECTED), "RAN_CONNECTED"),
     "reset-by-node": (drop(FROM, mt.RAN_E2_RESET_RESP), "RAN_E2_RESET_RESP"),
+    "setup-again": (drop(FROM, mt.RIC_SCTP_CONNECTION_FAILURE), "CONNECTION_FAILURE"),
+    "registration-again": (
+        payload(TO, mt.RICLAB_REGISTER_REQ, lambda r: r["routes"].extend([[kind, 1] for kind, _ in r["routes"]])),
+        "the first to arrive",
+    ),
     "routing-by-type": (
         payload(TO, mt.RICLAB_REGISTER_REQ, lambda r: r.update(routes=[[r["routes"][0][0], -1]])),
         "gets no type",

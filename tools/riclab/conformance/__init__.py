@@ -1,9 +1,10 @@
 """`conform`: tests an implementation of one of riclab's interfaces as a black box. docs/conformance.md is the guide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -34,24 +35,22 @@ def conform(
         raise InputError(f"{where} needs a target: one of {', '.join(SUITES)}")
     given, chosen, stop = Options.from_user(options, "conform", "option"), _choose(target, only, skip), Event()
 
-    def run(name: str) -> list[Result]:
-        results = []
+    def run(name: str) -> Generator[Result, None, None]:
         found = own.TARGETS[name](given) if where is None else nullcontext((str(where), given))
         with found as (place, settled), SUITES[name].reach(place, settled) as stage:
-            for check in chosen[name]:
-                if not stop.is_set():
-                    results.append(check.run(stage, given.timeout_s))
-                    progress(results[-1])
-        return results
+            yield from (check.run(stage, given.timeout_s) for check in chosen[name] if not stop.is_set())
 
-    if len(chosen) == 1:
-        return Report(checks=tuple(run(*chosen)))
-    # The suites spend most of their time waiting.
-    with ThreadPoolExecutor(len(chosen)) as pool:
+    # The suites spend most of their time waiting, so all but the first start in threads.
+    first, *others = map(run, chosen)
+    results = []
+    with ThreadPoolExecutor() as pool, closing(first):
         try:
-            return Report(checks=tuple(result for results in pool.map(run, chosen) for result in results))
+            for result in chain(first, chain.from_iterable(pool.map(list, others))):
+                progress(result)
+                results.append(result)
         finally:
             stop.set()
+    return Report(checks=tuple(results))
 
 
 def list_checks(target: str | None = None, *, only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Rule]:

@@ -25,6 +25,7 @@ M = TypeVar("M", bound=e2ap.IndicationMessage)
 SPEED = 10
 """Asked of the node, to save time. Periods are judged by the node's own time, so it need not keep up."""
 PERIOD_MS = 100
+NO_SUCH_FUNCTION, NO_SUCH_UE, NO_SUCH_CELL = 4095, 2**40 - 1, 2**36 - 1
 _RC_SERVICES = {
     "rc-measurements": ("report", rc.UE_INFORMATION_STYLE),
     "rc-events": ("report", rc.CALL_PROCESS_OUTCOME_STYLE),

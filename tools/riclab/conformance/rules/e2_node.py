@@ -10,13 +10,13 @@ from ric_schemas import e2ap, kpm, rc
 from ric_schemas import message_types as mt
 from ric_schemas.identifiers import NO_CELL, Cause
 from ric_schemas.message import WIRE_VERSION, Message
-from riclab.conformance.benches.e2_node import Node, eager_policy, reach
+from riclab.conformance.benches.e2_node import NO_SUCH_UE, Node, eager_policy, reach
 from riclab.conformance.checks import Skipped, Suite, expect, expect_equal
-from riclab.conformance.wire import NO_SUCH_SUBSCRIPTION, NOT_MSGPACK, PROTOCOL
+from riclab.conformance.rules import refusals
+from riclab.conformance.wire import NOT_MSGPACK, PROTOCOL
 
 suite = Suite("e2-node", reach)
 
-NO_SUCH_FUNCTION, NO_SUCH_UE, NO_SUCH_CELL = 4095, 2**40 - 1, 2**36 - 1
 THROUGHPUT = "DRB.UEThpDl"
 _FAILURE = e2ap.Failure(cause=Cause.OM_INTERVENTION, detail="riclab conform")
 _ALL, _NONE = ([{"test": "RSRP", "expression": way, "value": 1000}] for way in ("lessthan", "greaterthan"))
@@ -210,16 +210,16 @@ def control_event(node: Node) -> None:
 def control_rows(node: Node) -> None:
     """Rows are judged one by one: a bad row is refused by its number, and the others are admitted."""
     moves = node.moves()
-    refusals = node.refusals(*moves, (NO_SUCH_UE, moves[0][1]))
-    expect_equal("the last row's cause", refusals.get(len(moves)), Cause.CONTROL_MESSAGE_INVALID)
+    causes = node.refusals(*moves, (NO_SUCH_UE, moves[0][1]))
+    expect_equal("the last row's cause", causes.get(len(moves)), Cause.CONTROL_MESSAGE_INVALID)
 
 
 @suite.check(PROTOCOL + "errors")
 def control_busy_ue(node: Node) -> None:
     """A UE that is already changing cell is refused with message-not-compatible-with-receiver-state."""
     moves = node.moves()
-    refusals = node.refusals(*moves, *moves)
-    repeats = {refusals.get(len(moves) + row) for row in range(len(moves)) if row not in refusals}
+    causes = node.refusals(*moves, *moves)
+    repeats = {causes.get(len(moves) + row) for row in range(len(moves)) if row not in causes}
     expect_equal("causes for the repeats of admitted rows", repeats, {Cause.WRONG_STATE.value})
 
 
@@ -265,43 +265,7 @@ def insert_deleted(node: Node) -> None:
     node.refused(node.decide(call.call_process_id), Cause.CALL_PROCESS_ID_INVALID)
 
 
-def _refuses(name: str, what: str, cause: Cause, ask: Callable[[Node], Message]) -> None:
-    rule = f"{what} is refused with {cause.partition('/')[2]}."
-    suite.add(f"refuses-{name}", rule, PROTOCOL + "errors", lambda node: node.refused(ask(node), cause))
-
-
-def _second_insert(node: Node) -> Message:
-    node.subscribe(rc.InsertDefinition(on_timeout="halt"))
-    return node.ask_for(rc.InsertDefinition(on_timeout="halt"))
-
-
-# fmt: off
-_refuses("unknown-function", "A subscription to a function that was not advertised", Cause.RAN_FUNCTION_ID_INVALID,
-         lambda node: node.ask_for(node.any_report(), ran_function_id=NO_SUCH_FUNCTION))
-_refuses("foreign-action", "An action of another service model", Cause.ACTION_NOT_SUPPORTED,
-         lambda node: node.ask_for(node.kpm(1), actions=[{"definition": rc.EventDefinition()}]))
-_refuses("duplicate-action", "A subscription with an action id twice", Cause.DUPLICATE_ACTION,
-         lambda node: node.ask_for(node.any_report(), actions=2 * [{"definition": node.any_report()}]))
-_refuses("unknown-measurement", "A measurement that was not advertised", Cause.INFORMATION_UNAVAILABLE,
-         lambda node: node.ask_for(node.kpm(1, measurements=[{"name": "No.SuchMeasurement"}])))
-_refuses("uneven-granularity", "A granularity that does not divide the period", Cause.EVENT_TRIGGER_NOT_SUPPORTED,
-         lambda node: node.ask_for(node.kpm(1, granularity_period_ms=300), period_ms=1000))
-_refuses("second-insert", "A second insert", Cause.DUPLICATE_EVENT_TRIGGER, _second_insert)
-_refuses("unknown-delete", "A delete of an unknown subscription", Cause.REQUEST_ID_UNKNOWN,
-         lambda node: node.request(mt.RIC_SUB_DEL_REQ, subscription_id=NO_SUCH_SUBSCRIPTION))
-_refuses("control-function", "A control for a function that was not advertised", Cause.RAN_FUNCTION_ID_INVALID,
-         lambda node: node.control(*node.steady_ues(1), function=NO_SUCH_FUNCTION))
-_refuses("unknown-cell", "A handover to an unknown cell", Cause.CONTROL_MESSAGE_INVALID,
-         lambda node: node.control((node.steady_ues(1)[0][0], NO_SUCH_CELL)))
-_refuses("serving-cell", "A handover to the serving cell", Cause.CONTROL_MESSAGE_INVALID,
-         lambda node: node.control(*node.steady_ues(1)))
-_refuses("other-node", "A request for another node", Cause.NODE_UNKNOWN,
-         lambda node: node.request(mt.RIC_SUB_DEL_REQ, node="no such node", subscription_id=1))
-_refuses("other-type", "A message type that nodes do not take", Cause.SEMANTIC_ERROR,
-         lambda node: node.request(mt.TS_UE_LIST))
-_refuses("bad-payload", "A payload that breaks its schema", Cause.TRANSFER_SYNTAX_ERROR,
-         lambda node: node.request(mt.RIC_SUB_REQ, msgpack.packb({"actions": 1}), subscription_id=1))
-# fmt: on
+suite.checks += refusals.of_a_node.checks
 
 
 @suite.check(PROTOCOL + "errors")

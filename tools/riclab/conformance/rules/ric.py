@@ -1,13 +1,11 @@
 """The rules for a near-RT RIC."""
 
-from collections.abc import Callable
-
 import msgpack
 
 from ric_schemas import e2ap, rc
 from ric_schemas import message_types as mt
 from ric_schemas.identifiers import Cause
-from ric_schemas.message import NO_SUBSCRIPTION, WIRE_VERSION, Message
+from ric_schemas.message import NO_SUBSCRIPTION, WIRE_VERSION
 from ric_schemas.session import Registered
 from riclab.conformance.benches.ric import (
     FUNCTION,
@@ -23,7 +21,8 @@ from riclab.conformance.benches.ric import (
     subscription,
 )
 from riclab.conformance.checks import Suite, expect, expect_equal
-from riclab.conformance.wire import NO_SUCH_SUBSCRIPTION, NOT_MSGPACK, PROTOCOL, Link, describe
+from riclab.conformance.rules import refusals
+from riclab.conformance.wire import NOT_MSGPACK, PROTOCOL, Link, describe
 
 suite = Suite("ric", reach)
 
@@ -197,8 +196,8 @@ def conflict_refused(ric: Ric) -> None:
     node, rival = _claimed(ric)
     request = control(rival, ric.ue + 1, ric.ue)
     expect_equal("UEs at the node", admit(node), [ric.ue + 1])
-    refusals = {each.row: each.cause.value for each in rival.granted(request).read(e2ap.ControlAcknowledge).refusals}
-    expect_equal("refused rows", refusals, {1: Cause.CONTROL_FAILED_TO_EXECUTE.value})
+    causes = {each.row: each.cause.value for each in rival.granted(request).read(e2ap.ControlAcknowledge).refusals}
+    expect_equal("refused rows", causes, {1: Cause.CONTROL_FAILED_TO_EXECUTE.value})
 
 
 @suite.check(PROTOCOL + "conflicts")
@@ -257,6 +256,25 @@ def reset_by_node(ric: Ric) -> None:
     _starts_afresh(node, app, subscription_id)
 
 
+@suite.check(PROTOCOL + "setup")
+def setup_again(ric: Ric) -> None:
+    """A second Setup on a connection counts as a loss and a new node."""
+    node, app = ric.pair()
+    subscription_id = subscribe(app, node)
+    node.granted(node.request(mt.RIC_E2_SETUP_REQ, SETUP))
+    _starts_afresh(node, app, subscription_id)
+
+
+@suite.check(PROTOCOL + "registration")
+def registration_again(ric: Ric) -> None:
+    """Registering again replaces an app's routes."""
+    sender, app = ric.app(), ric.app(routes=[(ric.message_type, 1)])
+    app.granted(register(app, app.name, routes=[(ric.message_type, 2)]))
+    for subscription_id in 1, 2:
+        sender.send(ric.message_type, subscription_id=subscription_id)
+    expect_equal("subscription id of the first to arrive", app.take(ric.message_type).subscription_id, 2)
+
+
 @suite.check(PROTOCOL + "messages-between-apps")
 def routing_by_type(ric: Ric) -> None:
     """A message goes to each other app whose route has its type, and its subscription id or -1."""
@@ -277,36 +295,7 @@ def routing_reply(ric: Ric) -> None:
     routed.got_no(ric.message_type)
 
 
-def _refuses(name: str, what: str, cause: Cause, role: str, ask: Callable[[Ric, Link], Message]) -> None:
-    def check(ric: Ric) -> None:
-        peer = ric.pair()[1] if role == "app" else ric.node() if role == "node" else ric.connect()
-        peer.refused(ask(ric, peer), cause)
-
-    suite.add(f"refuses-{name}", f"{what} is refused with {cause.partition('/')[2]}.", PROTOCOL + "errors", check)
-
-
-# fmt: off
-_refuses("early-message", "A message before Setup or registration", Cause.WRONG_STATE,
-         "stranger", lambda ric, peer: peer.request(mt.RIC_SUB_REQ, subscription()))
-_refuses("node-name-in-use", "Setup under a connected node's name", Cause.WRONG_STATE,
-         "stranger", lambda ric, peer: peer.request(mt.RIC_E2_SETUP_REQ, SETUP, node=ric.node().name))
-_refuses("app-name-in-use", "Registration under a connected app's name", Cause.WRONG_STATE,
-         "stranger", lambda ric, peer: register(peer, ric.app().name))
-_refuses("node-as-app", "A node's registration as an app", Cause.SEMANTIC_ERROR,
-         "node", lambda ric, node: register(node, node.name))
-_refuses("stray-indication", "An indication of an unknown subscription", Cause.REQUEST_ID_UNKNOWN,
-         "node", lambda ric, node: node.request(mt.RIC_INDICATION, subscription_id=NO_SUCH_SUBSCRIPTION))
-_refuses("unknown-node", "A request for an unknown node", Cause.NODE_UNKNOWN,
-         "app", lambda ric, app: app.request(mt.RIC_SUB_REQ, subscription(), node="no such node"))
-_refuses("unknown-function", "A request for a function that was not advertised", Cause.RAN_FUNCTION_ID_INVALID,
-         "app", lambda ric, app: app.request(mt.RIC_SUB_REQ, subscription(ran_function_id=FUNCTION + 1)))
-_refuses("platform-type", "An indication from an app", Cause.SEMANTIC_ERROR,
-         "app", lambda ric, app: app.request(mt.RIC_INDICATION))
-_refuses("unrouted-type", "A message that no app receives", Cause.TRANSPORT_UNAVAILABLE,
-         "app", lambda ric, app: app.request(ric.message_type))
-_refuses("bad-payload", "A payload that breaks its schema", Cause.TRANSFER_SYNTAX_ERROR,
-         "app", lambda ric, app: app.request(mt.RIC_CONTROL_REQ, msgpack.packb({"message": 1})))
-# fmt: on
+suite.checks += refusals.of_a_ric.checks
 
 
 @suite.check(PROTOCOL + "errors")

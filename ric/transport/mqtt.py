@@ -65,6 +65,7 @@ class Publisher:
                 self._filled.clear()
                 while self._queue:
                     await client.publish(self._topic, encode_frame([self._queue.popleft()]))
+                    _honour_cancellation()
                 await self._filled.wait()
 
         await _stay_connected(self._broker, send)
@@ -73,6 +74,7 @@ class Publisher:
 async def subscribe(broker: Broker, topic: str, take: Callable[[Message], None]) -> None:
     async def receive(client: aiomqtt.Client) -> None:
         await client.subscribe(topic)
+        _honour_cancellation()
         async for delivery in client.messages:
             try:
                 for message in decode_frame(delivery.payload):
@@ -99,6 +101,12 @@ async def serve_broker(port: int, on_listening: Callable[[], None]) -> None:
     await asyncio.Future()
 
 
+def _honour_cancellation() -> None:
+    """On Python 3.11, the `wait_for` inside aiomqtt loses a cancellation that arrives together with its result."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
 async def _stay_connected(broker: Broker, use: Callable[[aiomqtt.Client], Awaitable[None]]) -> None:
     complaint = ""
     while True:
@@ -113,6 +121,7 @@ async def _stay_connected(broker: Broker, use: Callable[[aiomqtt.Client], Awaita
         try:
             async with client:
                 complaint = ""
+                _honour_cancellation()
                 await use(client)
         except aiomqtt.MqttError as error:
             if complaint != (complaint := str(error)):

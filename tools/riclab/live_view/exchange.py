@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from ric_schemas.model import Model
 
@@ -19,6 +19,8 @@ class Sources(NamedTuple):
 
 class Query(Model):
     """What one page wants to see."""
+
+    model_config = ConfigDict(defer_build=False)
 
     frame: str = Field(default="", max_length=100)
     """The id of the frame that it has already."""

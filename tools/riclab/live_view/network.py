@@ -22,7 +22,7 @@ MARKS_KEPT_S = 2.0
 
 
 class Mark(NamedTuple):
-    """A change of cell or, without `cell`, a re-establishment."""
+    """A handover to `cell` or, without `cell`, a re-establishment."""
 
     time_ms: int
     ue: int
@@ -138,7 +138,7 @@ class Network:
         return Levels(
             serving_cell=int(history.serving_cell[-1, row]),
             speed_m_s=float(np.linalg.norm(history.velocity_m_s[-1, row])),
-            height_m=float(history.position_m[-1, row, 2]),
+            height_m=float(history.position_m[-1, row, 2].clip(min=0)),
             throughput_mbps=float(_throughput_mbps(data)[row]),
             neighbours=[(cell, level) for cell, level in zip(*neighbours, strict=True) if cell != NO_CELL],
             time_s=[sample.time_ms / 1000 for sample in self._samples],
@@ -151,8 +151,9 @@ class Network:
         before = np.vstack([just_before.serving_cell[-1] if just_before else cells[0], cells[:-1]])
         for sample, row in np.argwhere(cells != before):
             time_ms, ue, cell = int(data.history.sample_ms[sample]), int(data.ue_id[row]), int(cells[sample, row])
-            self._marks.append((now_s, Mark(time_ms, ue, cell)))
-            self._diaries.add_event(ue, time_ms, f"Moved from cell {before[sample, row]} to {cell}")
+            if data.feedback.handovers[row]:
+                self._marks.append((now_s, Mark(time_ms, ue, cell)))
+            self._diaries.add_event(ue, time_ms, f"Cell {before[sample, row]} → {cell}")
         # O1 counts these by period, so they get the time of its end.
         for ue in data.ue_id[data.feedback.handover_failures > 0].tolist():
             self._diaries.add_event(ue, data.end_ms, "A handover failed", failed=True)

@@ -69,8 +69,7 @@ class PolicyWatch:
 
     async def _get(self, *path: str) -> Any:
         """None for what has just been deleted."""
-        # Left as they are, the ids `.` and `..` would be taken for steps in the path.
-        parts = (quote(part, safe="").replace(".", "%2E") for part in path)
+        parts = (quote(part, safe="") for part in path)
         response = await self._mediator.get("/".join(["/A1-P/v2/policytypes", *parts]))
         return None if response.status_code == 404 and path else response.raise_for_status().json()
 

@@ -108,7 +108,8 @@ class _Worker:
 
     def __init__(self, sources: Sources) -> None:
         command = [sys.executable, "-P", "-m", "riclab.live_view.worker"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Linux shares CPU time out by session, and would charge the RIC for work done in its own.
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         assert self._process.stdin and self._process.stdout
         self._input = self._process.stdin
         self._answers = msgpack.Unpacker(self._process.stdout.raw)  # type: ignore[attr-defined]

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -106,8 +105,6 @@ async def serve() -> None:
 
 
 if __name__ == "__main__":
-    # Ctrl-C is for the RIC, which then ends this process.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         os.nice(NICENESS)
     asyncio.run(serve())

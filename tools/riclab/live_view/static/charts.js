@@ -41,8 +41,8 @@ export class Chart {
       Object.assign(pen, { fillStyle: FAINT, textAlign: "center" }).fillText(empty, width / 2, height / 2);
       return;
     }
-    const x = axis(times[0], Math.max(times.at(-1), times[0] + LEAST_SPAN_S), 42, width - 10);
-    const y = axis(...roundRange([fromZero ? 0 : null, ...series.flat()], 3, leastSpan), height - 30, 7);
+    const x = axis(times[0], Math.max(times.at(-1), times[0] + LEAST_SPAN_S), fromZero ? 40 : 48, width - 10);
+    const y = axis(...roundRange([fromZero ? 0 : null, ...series.flat()], 3, leastSpan), height - 30, 10);
     drawAxes(pen, x, y, { xTitle: "Time (s)", yTitle: unit, xGap: 36, yGap: 16 });
     series.forEach((values, index) => {
       Object.assign(pen, { strokeStyle: STYLES[index].strokeStyle, lineWidth: 1.6, lineJoin: "round" });

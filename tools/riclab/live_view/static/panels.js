@@ -45,7 +45,7 @@ export function showPolicies({ rows, left_out, problem }, onOpen) {
 export function showLog(lines, missed) {
   fillTable("log", lines.map(({ epoch_s, sender, receiver, type, summary, failed, number }) => ({
     key: `${number} ${epoch_s}`,
-    cells: [CLOCK.format(1000 * epoch_s), sender, receiver, type, summary],
+    cells: [CLOCK.format(1000 * epoch_s), `${sender} → ${receiver}`, type, summary],
     failed,
   })));
   setText(byId("log-note"), missed ? `${counted(missed, "message")} came too fast to list` : "");

@@ -2,7 +2,7 @@
 
 import { axis } from "./axes.js";
 
-const MARGIN = { left: 54, right: 6, top: 4, bottom: 31 };
+const MARGIN = { left: 54, right: 16, top: 4, bottom: 31 };
 const LEAST_SPAN_M = 200;
 const CLICK_PX = 4;
 const PAN_PX = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };

@@ -1,0 +1,100 @@
+"""O1 data, as the page gets it."""
+
+import numpy as np
+import pytest
+
+from ric_schemas.message import ProtocolError
+from ric_schemas.o1 import O1Cells, O1Data, O1Feedback, O1History
+from riclab.live_view.diaries import Diaries
+from riclab.live_view.network import KPI_PERIODS, Network
+
+
+def period(start_ms, serving=((1, 1), (1, 1)), length_ms=1000, **feedback):
+    """UEs 7 and 9, sampled in the middle and at the end. `serving` is (samples, ues)."""
+    history = O1History(
+        sample_ms=np.array([start_ms + length_ms // 2, start_ms + length_ms]),
+        position_m=np.array([[[0.0, 0, 0], [0, 0, 0]], [[10.04, 20, 1.5], [-30, 40, 60]]]),
+        velocity_m_s=np.tile([3.0, 4, 0], (2, 2, 1)),
+        serving_cell=np.array(serving),
+        serving_rsrp_dbm=np.array([[-70, -71], [-80, -90]], np.float32),
+        neighbour_cell=np.tile([[2, 3], [2, -1]], (2, 1, 1)),
+        neighbour_rsrp_dbm=np.tile(np.array([[-85, -99], [-95, np.nan]], np.float32), (2, 1, 1)),
+    )
+    return O1Data(
+        start_ms=start_ms,
+        end_ms=start_ms + length_ms,
+        ue_id=np.array([7, 9]),
+        history=history,
+        feedback=O1Feedback(**{name: np.array(feedback.get(name, (0, 0)), float) for name in O1Feedback.model_fields}),
+        cells=O1Cells(id=np.array([1, 2, 3]), position_m=np.zeros((3, 3)), azimuth_deg=np.zeros(3)),
+    )
+
+
+@pytest.fixture
+def diaries():
+    return Diaries()
+
+
+@pytest.fixture
+def network(diaries):
+    return Network(diaries)
+
+
+def test_kpis_are_rates_over_the_period(network):
+    counts = {"handovers": (3, 1), "ping_pongs": (1, 0), "handover_failures": (0, 3), "reestablishments": (1, 4)}
+    network.add(period(0, length_ms=2000, volume_mbit=(4, 24), outage_ms=(0, 400), **counts))
+    (point,) = network.frame().kpis
+    assert vars(point) == pytest.approx(
+        {
+            "time_s": 2,
+            "throughput_mbps": 7,
+            "throughput_p5_mbps": 2 + 0.05 * 10,
+            "handovers_per_s": 2,
+            "ping_pongs_per_s": 0.5,
+            "handover_failures_per_s": 1.5,
+            "reestablishments_per_s": 2.5,
+            "outage_pct": 10,
+        }
+    )
+
+
+def test_frame_and_levels_are_those_of_the_last_sample(network):
+    assert network.frame() is network.levels(9) is None
+    network.add(period(0, volume_mbit=(1, 2)))
+    frame, levels = network.frame(), network.levels(9)
+    assert (frame.xy_m, frame.rsrp_dbm) == ([[10, 20], [-30, 40]], [-80, -90])
+    assert (levels.speed_m_s, levels.height_m, levels.throughput_mbps, levels.neighbours) == (5, 60, 2, [(2, -95)])
+    assert (levels.time_s, levels.serving_rsrp_dbm, levels.best_neighbour_rsrp_dbm) == ([1], [-90], [-95])
+    assert network.levels(8) is None
+
+
+def test_a_handover_between_periods_is_seen_and_a_reestablishment_is_no_handover(network, diaries):
+    network.add(period(0))
+    network.add(period(1000, serving=((2, 1), (2, 3)), handovers=(1, 0), reestablishments=(0, 1)))
+    assert network.frame().marks == [(1500, 7, 2), (2000, 9, None)]
+    assert [(each.time_ms, each.what) for each in diaries.of(7)] == [(1500, "Cell 1 → 2")]
+    assert [each.what for each in diaries.of(9)] == ["Re-established its link", "Cell 1 → 3"]
+
+
+def test_no_change_of_cell_is_invented_across_lost_periods(network, diaries):
+    network.add(period(0))
+    network.add(period(5000, serving=((2, 2), (2, 2))))
+    assert diaries.of(7) == []
+
+
+def test_history_is_bounded_and_starts_afresh_with_the_simulator(network, diaries):
+    for second in range(KPI_PERIODS + 5):
+        network.add(period(1000 * second, serving=((1, 1), (2, 1))))
+    before = network.frame()
+    assert (len(before.kpis), len(diaries.of(7))) == (KPI_PERIODS, 30)
+    network.add(period(0))
+    assert network.frame().run != before.run
+    assert (len(network.frame().kpis), network.levels(7).time_s, diaries.of(7)) == (1, [1], [])
+
+
+def test_data_that_cannot_be_drawn_is_refused(network):
+    flat = O1Cells(id=np.array([1]), position_m=np.zeros((1, 1)), azimuth_deg=np.zeros(1))
+    for data in period(0, length_ms=0), period(0).model_copy(update={"cells": flat}):
+        with pytest.raises(ProtocolError):
+            network.add(data)
+    assert network.frame() is None

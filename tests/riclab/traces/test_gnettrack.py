@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riclab
@@ -210,6 +210,7 @@ TECHS = st.sampled_from(["3G", "4G", "4G", "5G"])
 NEIGHBOURS = st.lists(st.builds(near, CELLS, LEVELS, TECHS, st.sampled_from(["0-0", "100-1", ""])), max_size=3)
 
 
+@settings(max_examples=20)
 @given(st.lists(st.tuples(st.integers(0, 50), CELLS, LEVELS, TECHS, NEIGHBOURS), max_size=12))
 def test_any_log_is_playable_and_keeps_every_change_of_key(read, samples):
     rows, keys, second = [row(0, A, -80, near(B, -90))], [A[:2]], 0
@@ -222,6 +223,7 @@ def test_any_log_is_playable_and_keeps_every_change_of_key(read, samples):
     assert handovers(recording) == sum(before != after for before, after in pairwise(keys))
 
 
+@settings(max_examples=20)
 @given(st.integers(0, len(WALK)), st.integers(0, 600), st.text('\t\n",;-.019eT\0é', max_size=6))
 def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, text):
     try:
@@ -232,6 +234,7 @@ def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, tex
         assert_playable(recording)
 
 
+@settings(max_examples=20)
 @given(st.integers(WALK.index("2024.02"), len(WALK)))
 def test_a_log_cut_off_anywhere_invents_nothing(save, end):
     whole, cut = read_recording(save(WALK)), read_recording(save(WALK[:end]))

@@ -1,5 +1,6 @@
 """`trace import` and `trace export`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
@@ -21,8 +22,11 @@ def import_trace(source: Source, out: str | Path, *, overwrite: bool = False) ->
         raise InputError(f"{out}: `trace import` writes MCAP; use `trace export` for {out.suffix}")
     check_output(out, overwrite)
     census = Census(trace := open_trace(source))
-    with output_file(out, overwrite) as draft, draft.open("wb") as file:
-        writer = TraceWriter(file, trace.header)
+    with (
+        output_file(out, overwrite) as draft,
+        draft.open("wb") as file,
+        closing(TraceWriter(file, trace.header)) as writer,
+    ):
         for entry in trace.entries():
             census.add(entry)
             writer.write(entry)

@@ -101,7 +101,7 @@ def _serving(table: Table, tech: str, level: str, quality: str) -> pl.DataFrame:
         "y_m",
         # A 3G scrambling code is no PCI.
         *(pl.when(_HAS_RSRP).then(name) for name in ("channel", "pci", "rsrq_db", "sinr_db")),
-        key=pl.col(LINE).min().over("node", "sector").cast(pl.Int64),
+        key=pl.col(LINE).min().over("node", "sector").rank("dense").cast(pl.Int64),
         cell_id=pl.when(_HAS_RSRP).then(shown_id),
         rsrp_dbm=_rsrp_dbm(),
     )

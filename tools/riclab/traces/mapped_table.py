@@ -11,11 +11,10 @@ from ric_schemas.errors import InputError, unknown
 from riclab.traces.column_map import SLOT, ColumnMap
 from riclab.traces.log import RSRP_DBM, RSRQ_DB, SINR_DB, generation, local_metres, span_ms, timeline, within
 from riclab.traces.table import LINE, Table, located, read_table, squeezed
-from riclab.traces.values import counted_ms, identities, labels, numbers, quantities, times_ms
+from riclab.traces.values import UNIT_MS, counted_ms, identities, labels, numbers, quantities, times_ms
 
 MAX_SLOTS = 100
 MAX_MEASUREMENTS = 256
-_UNIT_MS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
 _LEVELS = {"rsrp_dbm": ("dBm", RSRP_DBM), "rsrq_db": ("dB", RSRQ_DB), "sinr_db": ("dB", SINR_DB)}
 
 
@@ -45,7 +44,7 @@ def read_mapped(path: Path, columns: ColumnMap) -> MappedTable:
 
     notes: list[str] = []
     unit = columns.time_unit
-    clock_ms = counted_ms(table, columns.time, _UNIT_MS[unit]) if unit else times_ms(table, columns.time)
+    clock_ms = counted_ms(table, columns.time, UNIT_MS[unit]) if unit else times_ms(table, columns.time)
     rows = table.rows.select(row=pl.col(LINE).cast(pl.Int64)).with_columns(
         ms=clock_ms if ue or columns.rows == "cells" else timeline(table, clock_ms, notes),
         ue=identities(table, ue) if ue else pl.lit("0"),
@@ -82,18 +81,7 @@ def _wanted(columns: ColumnMap) -> re.Pattern[str]:
 def _found(table: Table, names: tuple[str, ...], slot: int | None = None) -> str | None:
     """The column's name as the table spells it. A name without a slot's number stands for slot -1."""
     wanted = (name.replace(SLOT, str(slot)) for name in names if slot is None or (SLOT in name) == (slot >= 0))
-    for key in map(squeezed, wanted):
-        if key in table.rows.columns:
-            return next(heading for heading, own in table.headings.items() if own == key)
-        # With every column read, each is under its full name, which may end in a unit.
-        for heading, own in table.headings.items():
-            if own and squeezed(_without_unit(heading)) == key:
-                return heading
-    return None
-
-
-def _without_unit(heading: str) -> str:
-    return re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", heading)
+    return next(filter(None, (table.spellings.get(squeezed(name)) for name in wanted)), None)
 
 
 def _slots(table: Table, names: tuple[str, ...]) -> list[int]:
@@ -154,7 +142,7 @@ def _measurements(table: Table, columns: ColumnMap, notes: list[str]) -> pl.Data
         taken.add(_found(table, (columns.time,)))
         left_out = []
         for heading, key in table.headings.items():
-            name = _without_unit(heading)
+            name = re.sub(r"\s*[(\[][^(\[]*[)\]]$", "", heading)
             if key and heading not in taken and fnmatch(name.lower(), columns.other_measurements.lower()):
                 if table[heading].str.contains(r"^\W?\d[\d,.'\s]*([eE][+-]?\d+)?$").any():
                     values.setdefault(name[:150] or key, quantities(table, heading))

@@ -108,6 +108,7 @@ class RecordingFile:
             raise self._cut_off(error) from None
 
     def close(self) -> None:
+        self._writer.close()
         with suppress(OSError):
             self._file.close()
 

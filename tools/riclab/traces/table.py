@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -48,6 +49,12 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return self.key(name) in self.rows.columns
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The headings of the columns that were read, by their plain and their squeezed names."""
+        read = [heading for heading, key in reversed(self.headings.items()) if key]
+        return {spell(heading): heading for spell in (plain, squeezed) for heading in read}
 
     def key(self, name: str) -> str:
         """A column's name in `rows`."""
@@ -121,7 +128,8 @@ def read_table(path: Path, marker: str, wanted: re.Pattern[str]) -> Table:
     }
     table = Table(path, records.slice(1), headings=headings, separator=saved_with)
     table.skip(table.rows["is_header"], "repeating the header")
-    table.rows = pl.concat(_split(table.rows, separator, layouts), how="diagonal")
+    columns = {LINE: records[LINE].dtype} | {key: pl.String() for layout in layouts.values() for key in layout}
+    table.rows = pl.concat([pl.DataFrame(schema=columns), *_split(table.rows, separator, layouts)], how="diagonal")
 
     last = records.row(-1, named=True)
     names, reached = last["header"].split(separator), last["text"].count(separator)

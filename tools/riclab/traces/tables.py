@@ -17,6 +17,7 @@ MAX_FILES = 1000
 MAX_NAMES = 100_000
 """Of cells, and of UEs."""
 _UE_IDS = 2**40
+_USE_A_MAP = "say what its columns mean with --columns MAP.toml"
 
 
 def read_log(path: Path, columns: Path | None = None) -> Log:
@@ -27,20 +28,21 @@ def read_log(path: Path, columns: Path | None = None) -> Log:
         return _read_ns_o_ran(path)
     lines = first_lines(path)
     for preset in presets().values():
-        if _fits(preset, lines):
+        if not _lacking(preset, lines):
             return _log(path, preset, [read_mapped(path, preset)])
     if any(map(gnettrack.is_header, lines)):
         return gnettrack.read_gnettrack(path)
+    for preset in presets().values():
+        if len(lacking := _lacking(preset, lines)) == 1:
+            raise InputError(f"{path}: it looks like {preset.name}, but has no column {lacking[0]}; {_USE_A_MAP}")
     known = ", ".join(dict.fromkeys([gnettrack.NAME, *(preset.name for preset in presets().values())]))
-    raise InputError(
-        f"{path}: not a recording, a capture or a table of a known kind ({known}); "
-        "say what its columns mean with --columns MAP.toml"
-    )
+    raise InputError(f"{path}: not a recording, a capture or a table of a known kind ({known}); {_USE_A_MAP}")
 
 
-def _fits(preset: ColumnMap, lines: list[set[str]]) -> bool:
-    needed = {plain(preset.time), *map(squeezed, preset.recognised_by)}
-    return any(needed <= names for names in lines)
+def _lacking(preset: ColumnMap, lines: list[set[str]]) -> list[str]:
+    """The columns that the line most like its header does not have."""
+    needed = {plain(preset.time): preset.time} | {squeezed(name): name for name in preset.recognised_by}
+    return min(([name for key, name in needed.items() if key not in names] for names in lines), key=len)
 
 
 def _read_ns_o_ran(folder: Path) -> Log:
@@ -53,7 +55,7 @@ def _read_ns_o_ran(folder: Path) -> Log:
     unread, empty = [], []
     for path in paths:
         lines = first_lines(path)
-        if preset := next((each for each in (radio, counters) if _fits(each, lines)), None):
+        if preset := next((each for each in (radio, counters) if not _lacking(each, lines)), None):
             try:
                 tables[preset is radio].append(table := read_mapped(path, preset))
                 table.notes[:] = [f"{path.name}: {note}" for note in table.notes if not note.endswith("Skipped: none.")]

@@ -8,12 +8,16 @@ import polars as pl
 
 from riclab.traces.table import Table
 
+UNIT_MS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
+
 _MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
 _UNAVAILABLE = 2**31 - 1
 """What Android reports for a value that it does not have."""
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\u2019\s])\d{3}(\1\d{3})*")
 _GROUP_MARKS = r"'\u2019\s"
 _DASHES = "[\N{MINUS SIGN}\N{EN DASH}]"
+_UNIX_TIMES = {"s": (1.2e9, 2.2e9), "ms": (1.2e12, 2.2e12)}
+"""From 2008 to 2039."""
 _MAX_TIME_MS = 2**52
 _DAY_MS = 86_400_000
 _SIGNS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
@@ -103,7 +107,13 @@ def counted_ms(table: Table, name: str, unit_ms: float) -> pl.Series:
     """Times that are numbers, such as Unix milliseconds."""
     if (rounded := table[name].str.contains(r"^\d([.,]\d{1,8})?[eE]\+?(09|[1-9]\d|9)$")).any():
         raise table.mistake(name, rounded, "has lost digits; format the column as a number, and save it again")
-    time_ms = quantities(table, name) * unit_ms
+    counts = quantities(table, name)
+    for unit, (low, high) in _UNIX_TIMES.items():
+        if unit_ms >= 1 and unit_ms != UNIT_MS[unit] and (unix := counts.is_between(low, high)).all():
+            raise table.mistake(
+                name, unix, f'looks like Unix time in {unit}; read it by a map with time_unit = "{unit}"'
+            )
+    time_ms = counts * unit_ms
     if (unusable := (time_ms.abs() > _MAX_TIME_MS).fill_null(True)).any():
         raise table.mistake(name, unusable, "is not a time in the unit that is expected")
     return time_ms.round().cast(pl.Int64)

@@ -1,0 +1,238 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import riclab
+from ric.sdk import XApp
+from ric_schemas.errors import InputError
+from riclab.traces import TraceFile, read_recording
+from short_runs import app_class, short_run
+
+MAP = """
+time = "t"
+time_unit = "s"
+ue = "phone"
+cell = "on"
+technology = "rat"
+rsrp_dbm = "level"
+x_m = "east"
+y_m = "north"
+[neighbours]
+cell = "other {i}"
+rsrp_dbm = "other level {i}"
+[measurements]
+"DRB.UEThpDl" = { column = "rate", scale = 1000 }
+"""
+TABLE = """t,phone,on,rat,Level (dBm),east,north,other 1,other level 1,other 2,other level 2,rate [Mbit/s]
+1.5,bob,=B,LTE,-70,30,40,A,-81,,,3
+0,ann,A,LTE,-80,1,2,=B,-90,C,-85,1.5
+0,bob,A,NR,-82,10,20,=B,-200,C,2147483647,-
+1,ann,A,3G,-60,2,3,=B,-61,,,2
+2,,A,LTE,-80,1,2,,,,,1
+Mean,,,,-75
+"""
+NEMO = """Time,Latitude,Longitude,Physical cell identity (LTE detected) - 1,RSRP (LTE detected) - 1,\
+Physical cell identity (LTE pcell),RSRP (LTE pcell),RSRP (LTE scell),RS SNR\r
+23:59:59.500,60,10,,,,,,12.5\r
+23:59:59.500,60,10, 22,-90.0,11,-80.0,-50,\r
+ 0:00:01.000,60.001,10.002,11,-88.0,22,-78.0,n/a,\r
+\r\r
+Exported Measurements\r
+"""
+SINRS = "timestamp,ueImsiComplete,L3 serving Id(m_cellId),L3 serving SINR,L3 neigh Id 1 (cellId),L3 neigh SINR 1\n"
+
+
+@pytest.fixture(scope="module")
+def save(tmp_path_factory):
+    def save(table, columns=None, **options):
+        folder = tmp_path_factory.mktemp("table")
+        (folder / "log.csv").write_bytes(table.encode())
+        (folder / "map.toml").write_text(columns or "")
+        return TraceFile(path=folder / "log.csv", columns=columns and folder / "map.toml", **options)
+
+    return save
+
+
+def reports_of(source):
+    reports = []
+    riclab.replay(source, app_class(on_report=lambda self, report: reports.append(report)))
+    return reports
+
+
+def figures(info):
+    return info.rows, info.ues, info.duration_s, info.serving_cells, info.serving_changes
+
+
+def test_a_map_gives_the_counts_and_says_what_was_skipped(save):
+    info = riclab.trace_info(save(TABLE, MAP))
+    assert figures(info) == (4, 2, 1.5, 2, 1)
+    assert info.mean_rsrp_dbm == pytest.approx((-70 - 80 - 82) / 3)
+    assert info.notes == (
+        "Rows read: 4. Skipped: 1 (line 7) without a time; 1 (line 6) without a UE.",
+        "Neighbour entries left out, having no usable level: 3.",
+        "Rows without RSRP for the serving cell: 1 (line 5).",
+    )
+
+
+def test_apps_get_the_rows_in_order_of_time_with_the_strongest_neighbour_first(save):
+    first, on_3g, last = reports_of(save(TABLE, MAP))
+    b, a, c = 1, 2, 3
+    assert [report.time_ms for report in (first, on_3g, last)] == [0, 1000, 1500]
+    assert [(ue.ue_id, ue.serving_cell, ue.serving_rsrp_dbm, ue.neighbour_cell) for ue in [*first, *last]] == [
+        (1, a, -80, [c, b]),
+        (2, a, -82, []),
+        (2, b, -70, [a]),
+    ]
+    assert np.isnan(on_3g.serving_rsrp_dbm).all() and np.isnan(on_3g.neighbour_rsrp_dbm).all()
+
+
+def test_measurements_reach_kpm_subscribers_in_their_unit(save):
+    rows = []
+
+    class Counter(XApp):
+        async def on_start(self):
+            await self.kpm.subscribe_ues(rows.extend, ["DRB.UEThpDl"], ue_ids=[1])
+
+    riclab.replay(save(TABLE, MAP), Counter)
+    assert [(row.collect_start_ms, row.values["DRB.UEThpDl"]) for row in rows] == [(0, 1500), (1000, 2000)]
+
+
+def test_a_nemo_export_runs_past_midnight_and_carries_its_track(save):
+    source = save(NEMO, altitude_m=50)
+    assert figures(riclab.trace_info(source)) == (2, 1, 1.5, 2, 1)
+    assert reports_of(source)[0].serving_sinr_db.tolist() == [12.5]
+    recording = read_recording(source)
+    assert recording.level_rsrp_dbm.tolist() == [-80, -90, -88, -78]
+    # A thousandth of a degree of latitude is 111 m, and at 60 degrees one of longitude is half that.
+    time_ms, position_m = recording.track.of(0)
+    assert time_ms.tolist() == [0, 1500]
+    assert position_m == pytest.approx(np.array([[0, 0, 50], [111.2, 111.2, 50]]), abs=0.1)
+    assert np.isnan(read_recording(source.path).track.position_m[:, 2]).all()
+
+
+def test_an_ns_o_ran_folder_runs_on_sinr_and_reports_no_rsrp(tmp_path):
+    rows = "".join(f"{1_700_000_000_000 + 100 * n},00007,2,{10 - n},3,{n - 0.5}\n" for n in range(10))
+    files = {"cu-cp-cell-2": SINRS + rows, "cu-cp-cell-3": SINRS, "cu-cp-cell-1": "timestamp,ueImsiComplete\n1,7\n"}
+    files["du-cell-2"] = "timestamp,ueImsiComplete,nrCellId,DRB.UEThpDl.UEID\n1700000000000,00007,2,5\n"
+    for name, text in files.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+
+    info = riclab.trace_info(tmp_path)
+    assert (*figures(info), info.mean_rsrp_dbm, info.mean_sinr_db) == (10, 1, 0.9, 1, 0, None, 5.5)
+    (ue,) = reports_of(tmp_path)[0]
+    assert (ue.ue_id, ue.serving_sinr_db, ue.serving_rsrp_dbm, ue.neighbour_rsrp_dbm) == (7, 10, -90, [-100.5])
+    greedy, recorded = riclab.compare(apps="greedy", trace=tmp_path, jobs=1).apps
+    assert (greedy.kpis["handovers"].mean, recorded.kpis["handovers"].mean) == (1, 0)
+    assert greedy.kpis["rsrp_dbm"].mean is recorded.kpis["rsrp_dbm"].mean is None
+
+
+@pytest.mark.parametrize(
+    ("table", "name", "value"),
+    [
+        ("Time (UNIX ms),E2 Node ID,UE ID,DRB.X (\u03bcs),\n1700000000000,gNB:1,8,2.5,\n", "DRB.X", 2.5),
+        ("Timestamp,IMSI,,tx_brate downlink [Mbps]\n1700000000000,310150123456789,,0.25\n", "DRB.UEThpDl", 250),
+    ],
+)
+def test_kpm_logs_replay_and_are_refused_a_closed_loop(save, table, name, value):
+    reports = []
+
+    class Counter(XApp):
+        async def on_start(self):
+            await self.kpm.subscribe_ues(reports.append, [name])
+
+    riclab.replay(save(table), Counter)
+    assert reports[0][name].tolist() == [value]
+    assert "rc-measurements" in riclab.replay(save(table), "a3").notes[-1]
+    with pytest.raises(InputError, match=r"no RSRP or SINR.*riclab replay"):
+        riclab.run(trace=save(table))
+
+
+def test_a_recorded_run_drives_a_closed_loop(tmp_path):
+    seen = []
+    listener = app_class(on_report=lambda self, report: seen.extend(report))
+    short_run("greedy", listener, settings={"ues.count": 20}, record=tmp_path / "run.mcap")
+    changes = sum(np.count_nonzero(np.diff([row.serving_cell for row in seen if row.ue_id == ue])) for ue in range(20))
+    assert riclab.trace_info(tmp_path / "run.mcap").serving_changes == changes
+    none, recorded = riclab.compare(apps="none", trace=tmp_path / "run.mcap", jobs=1).apps
+    assert recorded.kpis["handovers"].mean == changes > 0
+    assert none.kpis["handovers"].mean == 0
+
+
+@pytest.mark.parametrize(
+    ("table", "columns", "message"),
+    [
+        (TABLE, None, "known kind .* --columns MAP.toml"),
+        (NEMO.replace("RSRP (LTE pcell)", "x"), None, r"looks like Keysight Nemo, but has no column RSRP \(LTE pcell"),
+        (
+            NEMO.replace(" 0:00:01.000", "00:01.0").replace("23:59", "59"),
+            None,
+            "line 2: Time '59:59.500' is not a time",
+        ),
+        (SINRS + "1.7E+12,1,2,3,4,5\n", None, "line 2: timestamp '1.7E.12' has lost digits"),
+        (SINRS + "1700000000,1,2,3,4,5\n", None, "looks like Unix time in s"),
+        (SINRS + "1700000000000,1.01012E+12,2,3,4,5\n", None, "ueImsiComplete .* may have lost digits"),
+        (TABLE, MAP.replace('"phone"', '"phones"'), "ue: unknown column 'phones'; did you mean 'phone'"),
+        (TABLE, MAP.replace("ue =", "eu ="), "map.toml: unknown key 'eu'"),
+        (TABLE, MAP.replace('y_m = "north"', ""), "a position takes"),
+        (TABLE, "version = 2\n" + MAP, "column map version 2 is newer"),
+        (TABLE, "time = ", "map.toml: Invalid value"),
+        (TABLE.replace(",1.5\n", ',"1,500"\n'), MAP, "line 3: rate .* could have decimals or a thousands separator"),
+    ],
+    ids=lambda value: "",
+)
+def test_mistakes_are_named(save, table, columns, message):
+    with pytest.raises(InputError, match=message):
+        riclab.trace_info(save(table, columns))
+
+
+@pytest.mark.parametrize(
+    ("separator", "rates"), [(";", ["1.250", "2,5"]), ("\t", ["1,250", "2.5"]), (";", ["1 250", "2,5"])]
+)
+def test_a_column_settles_its_own_thousands_separator(save, tmp_path, separator, rates):
+    table = f"t{separator}rate\n0{separator}{rates[0]}\n1{separator}{rates[1]}\n"
+    riclab.export_trace(save(table, 'time = "t"\ntime_unit = "s"\nother_measurements = "*"'), tmp_path / "out.csv")
+    assert [line.split(",")[-1] for line in (tmp_path / "out.csv").read_text().split()] == ["rate", "1250.0", "2.5"]
+
+
+@settings(max_examples=25)
+@given(st.booleans(), st.integers(0, 330), st.integers(0, 30), st.text('\n",;-.019eT:\0é', max_size=6))
+def test_a_damaged_table_is_used_or_refused_in_one_line(save, nemo, start, length, text):
+    table = NEMO if nemo else TABLE
+    source = save(table[:start] + text + table[start + length :], None if nemo else MAP)
+    try:
+        assert riclab.trace_info(source).rows > 0
+        assert read_recording(source).ues > 0
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("name", "published", "mean", "closed_loop"),
+    [
+        ("gnettrack/sao-paulo-walk.txt", (1402, 1, 1235, 22, 27), None, True),
+        ("gnettrack/dakar-yas.txt", (2719, 1, 5619, 75, 317), -90.82, False),
+        ("ucc-5g/B_2020.01.16_09.56.56.csv", (1741, 1, 1824, 41, 79), -84.39, False),
+        ("nemo-uav/50m.csv", (1458, 1, 1861.035, 7, 22), -81.58, True),
+        ("osc-ue/valid.csv", (1737, 20, 41.25, 13, 0), -106.74, True),
+        ("osc-ue/cells.csv", (1718, 0, 0.44, 39, 0), None, False),
+        ("ns-o-ran", (562, 63, 0.8, 6, 0), 9.46, True),
+        ("colosseum/1010123456003_metrics.csv", (1883, 1, 529.25, 0, 0), None, False),
+        ("oai-kpm/kpi-2025-07.csv", (225, 1, 224, 0, 0), -78.15, False),
+    ],
+)
+def test_public_files_give_their_published_figures_also_once_imported(
+    shared, tmp_path, name, published, mean, closed_loop
+):
+    original, imported = shared / "data" / name, tmp_path / "imported.mcap"
+    info = riclab.import_trace(original, imported)
+    assert figures(info) == published
+    assert mean is None or (info.mean_rsrp_dbm or info.mean_sinr_db) == pytest.approx(mean, abs=0.005)
+    assert riclab.trace_info(imported) == info
+    if closed_loop:
+        for key, value in vars(read_recording(original)).items():
+            if isinstance(value, np.ndarray):
+                np.testing.assert_array_equal(getattr(read_recording(imported), key), value)
+    else:
+        with pytest.raises(InputError, match="no identified neighbour"):
+            read_recording(imported)

@@ -28,3 +28,9 @@ def write_outputs(folder: Path, design: Design, cells: Sequence[Cell], compariso
     for name, model in (manifest.FILE_NAME, description), ("comparison.json", comparison):
         with output_file(folder / name, overwrite=True) as draft:
             draft.write_text(model.model_dump_json(indent=1 if model is description else None), encoding="utf-8")
+
+    from riclab.report.frames import write_runs
+    from riclab.report.page import write_page
+
+    write_runs(comparison, folder)
+    write_page(folder, comparison, cells, description)

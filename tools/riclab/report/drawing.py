@@ -1,0 +1,150 @@
+"""The look that all figures share. Margins are set by hand, since a layout engine would triple the time they take."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from riclab.report.metrics import short
+
+WIDTH_IN = 9.0
+LETTER_IN = 0.07
+INK, GREY = "#1f2933", "#66727f"
+# Okabe and Ito's palette, without the yellow that vanishes on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "osD^vPX<>*"
+DASHES = ("-", "--", "-.", ":")
+
+_STYLE = {
+    "font.size": 8.5,
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.edgecolor": "#9aa5b1",
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e8ebef",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "riclab",
+    "pdf.fonttype": 42,  # Publishers refuse Type 3.
+}
+
+
+class Chart(NamedTuple):
+    figure: Figure
+    caption: str
+
+
+class Empty(Exception):
+    """There is nothing to draw. The text tells the reader why."""
+
+
+class Look(NamedTuple):
+    """An app has one look in all figures, and no two apps differ by colour alone."""
+
+    color: str
+    marker: str
+    linestyle: str
+
+    @classmethod
+    def nth(cls, index: int) -> "Look":
+        return cls(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], DASHES[index % len(DASHES)])
+
+    @property
+    def dots(self) -> dict[str, Any]:
+        return {"color": self.color, "marker": self.marker, "linestyle": "none"}
+
+
+Looks = Mapping[str, Look]
+Legend = Sequence[tuple[str, Artist]]
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Whatever the user's own settings are, and leaving them as they were."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def panels(
+    count: int,
+    columns: int,
+    height_in: float,
+    *,
+    legend: Legend = (),
+    left_in: float = 0.75,
+    right_in: float = 0.25,
+    gap_in: float = 0.75,
+    below_in: float = 0.55,
+) -> tuple[Figure, list[Axes]]:
+    """A grid of panels, each `height_in` high with room for a title and an axis, under the legend."""
+    labels = [short(label, 40) for label, _ in legend]
+    across = max(int((WIDTH_IN - 0.4) // (0.65 + LETTER_IN * max(map(len, labels), default=0))), 1)
+    legend_in = 0.19 * math.ceil(len(legend) / across)
+    row_in = 0.3 + height_in + below_in
+    total_in = legend_in + row_in * math.ceil(count / columns)
+    width_in = (WIDTH_IN - left_in - right_in + gap_in) / columns - gap_in
+
+    figure = Figure((WIDTH_IN, total_in))
+    for row, column in (divmod(index, columns) for index in range(count)):
+        x_in, y_in = left_in + column * (width_in + gap_in), total_in - legend_in - (row + 1) * row_in + below_in
+        axes = figure.add_axes((x_in / WIDTH_IN, y_in / total_in, width_in / WIDTH_IN, height_in / total_in))
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if legend:
+        handles = [handle for _, handle in legend]
+        figure.legend(handles, labels, loc="upper center", ncols=across, borderaxespad=0, columnspacing=1.4)
+    return figure, figure.axes
+
+
+def key(label: str, **style: Any) -> tuple[str, Artist]:
+    return label, Line2D([], [], **style)
+
+
+def room_for(names: Sequence[str]) -> float:
+    return 0.3 + LETTER_IN * max(len(short(name)) for name in names)
+
+
+def name_rows(axes: Axes, names: Sequence[str], labelled: bool = True) -> None:
+    """Makes the y axis a list, with the first name at the top."""
+    axes.set_yticks(range(len(names)) if labelled else [], map(short, names) if labelled else [])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+
+
+def log_if_wide(axis: Axis, values: Sequence[float | None]) -> str:
+    """Gives values that span decades a logarithmic axis. Returns what its label must add."""
+    known = [value for value in values if value is not None]
+    if not known or not 0 < 20 * min(known) < max(known):
+        return ""
+    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")  # type: ignore[attr-defined]
+    axis.set_major_locator(LogLocator(subs=(1, 3) if max(known) < 1000 * min(known) else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+    return ", log scale"

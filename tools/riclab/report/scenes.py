@@ -1,0 +1,154 @@
+"""The figures that show single runs from close by."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from e2sim.scenario import MODES
+from ric_schemas.columns import Float64Array
+from ric_schemas.rc import MobilityEvent
+from riclab.report import drawing
+from riclab.report.drawing import COLOURS, DASHES, GREY, WIDTH_IN, Chart, Empty, Looks, key, panels
+from riclab.report.metrics import short
+from riclab.report.observing import Coverage, Observation, coverage, follow
+from riclab.runs.job import Job
+
+Seen = Mapping[str, Observation]
+
+MAX_MARKS = 1000
+"""Of one kind in one map. More are thinned evenly."""
+MAX_QUANTILES = 500
+_OTHER_CELLS = "#c5ccd3"
+_GREYS = LinearSegmentedColormap.from_list("coverage", ["#9ba6b2", "#ffffff"])
+_MARKS = {
+    "Handover": (MobilityEvent.HANDOVER_COMPLETED, {"marker": "o", "color": COLOURS[0], "ms": 3, "mew": 0}),
+    "Link lost, or handover failed": (MobilityEvent.REESTABLISHED, {"marker": "x", "color": COLOURS[1], "mew": 1.3}),
+}
+_SITE = {"marker": "^", "color": "black", "linestyle": "none", "ms": 4, "mew": 0}
+
+
+def throughput(seen: Seen, looks: Looks, job: Job) -> Chart:
+    if job.trace:
+        raise Empty("A recording does not tell throughput.")
+    styles = {name: {"color": looks[name].color, "linestyle": looks[name].linestyle} for name in seen}
+    figure, (whole, tail) = panels(2, 2, 2.3, legend=[key(name, **style) for name, style in styles.items()])
+    for name, observation in seen.items():
+        ordered = np.sort(observation.throughput_mbps)
+        ranks = np.unique(np.linspace(0, len(ordered) - 1, MAX_QUANTILES).astype(int))
+        x, y = np.r_[ordered[0], ordered[ranks]], np.r_[0, 100 * (ranks + 1) / len(ordered)]
+        whole.step(x, y, where="post", **styles[name])
+        worst = np.searchsorted(y, 20) + 1
+        tail.step(x[:worst], y[:worst], where="post", **styles[name])
+    for axes, title, top in (whole, "All UEs", 100), (tail, "The worst-served fifth", 20):
+        axes.set(title=title, xlabel="A UE's mean throughput (Mbit/s)", ylabel="UEs at or below (%)", ylim=(0, top))
+        axes.set_xlim(left=0)
+    return Chart(figure, f"Cumulative distributions over UEs; further right is better. {_source(job)}")
+
+
+def event_map(seen: Seen, job: Job) -> Chart:
+    track = job.recording.track if job.recording else None
+    if job.trace and not (track and len(track.ms)):
+        raise Empty("This recording has no positions.")
+    legend = [key(label, linestyle="none", **style) for label, (_, style) in _MARKS.items()]
+    legend = [legend[0], key("Route", color=_OTHER_CELLS)] if track else [*legend, key("Site", **_SITE)]
+    columns = 2 if len(seen) in (1, 2, 4) else 3 if len(seen) < 10 else 4
+    side_in = (WIDTH_IN - 0.8 - 0.9 + 0.15) / columns - 0.15
+    figure, grid = panels(
+        len(seen), columns, side_in, legend=legend, left_in=0.8, right_in=0.9, gap_in=0.15, below_in=0.45
+    )
+    area = None if track else coverage(job)
+
+    for index, (axes, (name, observation)) in enumerate(zip(grid, seen.items(), strict=True)):
+        if area:
+            _draw_coverage(figure, axes, area, with_scale=index == min(columns, len(seen)) - 1)
+        elif track:
+            axes.plot(*_thinned(track.position_m.T[:2]), ".", color=_OTHER_CELLS, ms=2.5)
+            axes.set_aspect("equal", adjustable="datalim")
+        for kind, style in _MARKS.values():
+            axes.plot(*_thinned(observation.place_m[:, observation.are(kind)]), linestyle="none", **style)
+        handovers, failures = (observation.are(kind).sum() for kind, _ in _MARKS.values())
+        counts = f"{handovers:,} handovers" + ("" if track else f", {failures:,} failures")
+        axes.text(0.02, 0.02, counts, transform=axes.transAxes, size=7.5, bbox={"fc": "white", "lw": 0, "pad": 1.5})
+        axes.set_title(short(name, int(11 * side_in)))
+        axes.grid(False)
+        axes.set(ylabel="North (m)") if index % columns == 0 else axes.set(yticks=[])
+        axes.set(xlabel="East (m)") if index + columns >= len(seen) else axes.set(xticks=[])
+
+    caption = f"Shading is the strongest cell's RSRP at a height of {area.height_m:.3g} m. " if area else ""
+    if any(observation.events.shape[1] > MAX_MARKS for observation in seen.values()):
+        caption += f"At most {MAX_MARKS:,} events of a kind are drawn. "
+    return Chart(figure, caption + _source(job))
+
+
+def _draw_coverage(figure: Figure, axes: Axes, area: Coverage, with_scale: bool) -> None:
+    low, high = np.percentile(area.best_dbm, [1, 99])
+    extent = (-area.radius_m, area.radius_m) * 2
+    image = axes.imshow(area.best_dbm, _GREYS, vmin=low, vmax=high, origin="lower", extent=extent, interpolation="none")
+    axes.plot(*area.site_xy_m.T, **_SITE)
+    if with_scale:
+        box = axes.get_position()
+        scale = figure.add_axes((box.x1 + 0.012, box.y0, 0.013, box.height))
+        figure.colorbar(image, scale, label="RSRP (dBm)").outline.set_visible(False)  # type: ignore[operator]
+
+
+def _thinned(places_m: Float64Array) -> Float64Array:
+    return places_m[:, :: math.ceil(places_m.shape[1] / MAX_MARKS) or 1]
+
+
+def one_ue(seen: Seen, job: Job) -> Chart:
+    """The UE that changes cell most under a typical app, so that one restless app does not choose it."""
+    changes = [np.bincount(each.moves[1], minlength=len(each.first_cell)) for each in seen.values()]
+    ue = int(np.log1p(changes).sum(axis=0).argmax())
+    levels = follow(job, ue)
+    if len(levels.time_ms) < 2:
+        raise Empty("The run is too short to show levels over time.")
+    end_s = levels.time_ms[-1] / 1000
+
+    stays = {name: _stays(observation, ue, end_s) for name, observation in seen.items()}
+    served_s = np.zeros(len(levels.cell_ids))
+    for cells, _, lengths_s in stays.values():
+        np.add.at(served_s, cells, lengths_s)
+    used = [cell for cell in np.argsort(-served_s, kind="stable").tolist() if served_s[cell]]
+    styles = {cell: {"color": COLOURS[i], "linestyle": DASHES[0]} for i, cell in enumerate(used[: len(COLOURS)])}
+    legend = [key(f"Cell {levels.cell_ids[cell]}", **style) for cell, style in styles.items()]
+    legend += [key("Other cells", color=_OTHER_CELLS)] if len(used) > len(styles) else []
+
+    names, strips_in = list(seen), 0.22 * len(seen)
+    left_in = max(drawing.room_for(names), 0.75)
+    figure, (top,) = panels(1, 1, 2.3, legend=legend, left_in=left_in, below_in=strips_in + 0.85)
+    box, height_in = top.get_position(), figure.get_figheight()
+    strips = figure.add_axes((box.x0, 0.5 / height_in, box.width, strips_in / height_in))
+    for cell in reversed(used[: 3 * len(COLOURS)]):
+        top.plot(levels.time_ms / 1000, levels.rsrp_dbm[cell], **styles.get(cell, {"color": _OTHER_CELLS, "lw": 0.7}))
+    for index, (cells, starts_s, lengths_s) in enumerate(stays.values()):
+        colours = [styles[cell]["color"] if cell in styles else _OTHER_CELLS for cell in cells]
+        spans = list(zip(starts_s, lengths_s, strict=True))
+        strips.broken_barh(spans, (index - 0.38, 0.76), facecolors=colours, edgecolor="white", linewidth=0.3)
+        time_ms, who = (observation := seen[names[index]]).events[:2]
+        lost_s = time_ms[(who == ue) & observation.are(MobilityEvent.REESTABLISHED)] / 1000
+        strips.plot(lost_s, np.full(len(lost_s), index), "X", color="white", mec=GREY, mew=0.7, ms=8)
+
+    title = f"UE {ue}" + ("" if levels.mode is None else f" ({MODES[levels.mode]})")
+    top.set(title=title, ylabel="RSRP (dBm)" if levels.is_rsrp else "Stand-in level (dB)", xlim=(0, end_s))
+    top.xaxis.set_major_locator(strips.xaxis.get_major_locator())
+    top.tick_params(labelbottom=False)
+    drawing.name_rows(strips, names)
+    strips.set(title="Serving cell", xlabel="Time (s)", xlim=(0, end_s))
+    caption = "The UE that changes cell most: its level from each cell that served it, and each app's choice."
+    return Chart(figure, f"{caption} {'' if job.trace else 'A cross is a re-establishment.'} {_source(job)}")
+
+
+def _stays(observation: Observation, ue: int, end_s: float) -> tuple[list[int], Float64Array, Float64Array]:
+    """The cell, start and length of each of the UE's stays."""
+    time_ms, who, cell = observation.moves
+    own = (who == ue) & (time_ms < 1000 * end_s)
+    starts_s = np.r_[0, time_ms[own] / 1000]
+    return [int(observation.first_cell[ue]), *cell[own].tolist()], starts_s, np.diff(starts_s, append=end_s)
+
+
+def _source(job: Job) -> str:
+    return "" if job.trace else f"From {job.simulated_s:g} s of seed {job.seed}."

@@ -47,13 +47,13 @@ class Sheet:
         self._columns = {**_POSITION, **columns}
         wanted = "|".join(name for column in self._columns.values() for name in column.plain_names)
         self.table = read_table(path, _marker(path), re.compile(wanted))
-        headings = {key: heading for heading, key in self.table.headings.items()}
+        headings = {key: heading for heading, key in self.table.headings.items() if key in self.table}
         self.names = {key: headings[name] for key, column in self._columns.items() if (name := column.among(headings))}
         """The header's spelling of each column that it has."""
         self.in_degrees = "lon" in self and "lat" in self
         axes = ("lon", "lat") if self.in_degrees else ("x", "y")
         if not all(axis in self for axis in axes):
-            raise InputError(f"{path}: the header has no lat and lon, or x and y, between its own separators")
+            raise InputError(f"{path}: the rows stand under a header with no lat and lon, or x and y")
         self.table.skip_short_rows([self.names[key] for key in (*axes, *needed) if key in self])
         self.keep(x=self.measure(axes[0]), y=self.measure(axes[1]))
         skip_unplaced(self.table, self.in_degrees)

@@ -19,8 +19,10 @@ _COLUMNS = {
     "elevation": Column("elevation_m elevation ele altitude_m altitude alt", "m"),
     "kind": Column("mode vehicle_type type"),
 }
-_UNIX_MS_FROM = 1e11
-"""As seconds this is the year 5138, and as milliseconds 1973."""
+_UNIX_MS = r"^1\d{12}\b"
+"""As seconds, such a time would be 30,000 years from now."""
+_SPREADSHEET_DAYS = 36_526, 73_051
+"""The years 2000 to 2100."""
 
 
 @dataclass
@@ -58,8 +60,13 @@ def read_csv(path: Path) -> Points:
 def _seconds(sheet: Sheet, key: str) -> pl.Series:
     table, text = sheet.table, sheet.text(key)
     if not text.str.contains(r":|[_ ]\d\d\.\d\d\.\d\d").any():
-        time_ms = counted_ms(table, sheet.name(key), 1 if key == "time_ms" else 1000)
-        return time_ms / (1e6 if key == "time" and (time_ms > 1000 * _UNIX_MS_FROM).all() else 1e3)
+        in_ms = key == "time_ms" or text.str.contains(_UNIX_MS).all()
+        time_ms = counted_ms(table, sheet.name(key), 1 if in_ms else 1000)
+        barely_moves = text.n_unique() > 1 and (time_ms.sort().diff() < 10).all()
+        if barely_moves and (time_ms / 1000).is_between(*_SPREADSHEET_DAYS).all():
+            cause = "looks like a spreadsheet's count of days; format the column as a date and time"
+            raise table.mistake(sheet.names[key], text.is_not_null(), cause)
+        return time_ms / 1000
     if "date" in sheet and text.str.contains(r"^\d\d?:").all():
         table.rows = table.rows.with_columns((sheet.text("date") + " " + text).alias(table.key(sheet.names[key])))
     return times_ms(table, sheet.names[key]) / 1000

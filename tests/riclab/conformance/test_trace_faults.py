@@ -65,3 +65,12 @@ def test_file_that_was_cut_off_fails_only_as_not_whole(recorded, tmp_path):
     (path := tmp_path / "cut.mcap").write_bytes(recorded.read_bytes()[:-100])
 
     assert [check.id for check in conform("trace", path).checks if check.status != "passed"] == ["trace.whole"]
+
+
+def test_capture_is_checked_without_its_sequence_numbers(recorded, tmp_path):
+    pytest.importorskip("pycrate_core")
+    riclab.export_trace(recorded, tmp_path / "run.pcap")
+
+    report = conform("trace", tmp_path / "run.pcap")
+
+    assert (report.failed, report.skipped, report["trace.sequence-numbers"].status) == (0, 1, "skipped")

@@ -231,6 +231,7 @@ RIC_FAULTS = {
     "control-forwarded": (header(FROM, mt.RIC_CONTROL_ACK, type=mt.RIC_CONTROL_FAILURE), "RIC_CONTROL_ACK"),
     "control-of-lost-app": (header(TO, mt.RIC_CONTROL_ACK, node="stranger"), "gets no RIC_ERROR_INDICATION", 10),
     "conflict-refused": (renumbered(mt.RICLAB_REGISTER_REQ, lambda r, n: r.update(priority=n)), "UEs at the node"),
+    "conflict-with-claim": (drop(TO, mt.RICLAB_CLAIM), "UEs at the node"),
     "conflict-priority": (payload(TO, mt.RICLAB_REGISTER_REQ, lambda r: r.pop("priority")), "UEs at the node"),
     "conflict-lapses": (
         payload(

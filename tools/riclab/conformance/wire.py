@@ -38,6 +38,8 @@ class Link:
         self.node = ""
         """What goes in the header, unless a message names another."""
         self.answers_keep_alives = True
+        self.while_waiting: Callable[[], object] = lambda: None
+        """Raises Failed when there is no point in waiting any longer."""
         self.received: list[Message] = []
         self._untaken: list[Message] = []
         self._neighbours = [] if neighbours is None else neighbours
@@ -98,6 +100,7 @@ class Link:
     def until(self, awaited: str, attempt: Callable[[], T | None]) -> T:
         """The first result of `attempt` that is not None. Between attempts it waits briefly for a message."""
         while (result := attempt()) is None:
+            self.while_waiting()
             poller = zmq.Poller()
             for link in self._neighbours:
                 poller.register(link.socket, zmq.POLLIN)

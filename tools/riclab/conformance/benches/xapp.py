@@ -118,25 +118,27 @@ class App:
         return self.start().finish()
 
     @cached_property
-    def _live(self) -> tuple[Address, Component]:
+    def _live(self) -> tuple[Address, subprocess.Popen[bytes]]:
         if all(app.is_rapp for app in self.cast):
             raise Skipped("an rApp does not join the RIC as a process")
         address, _ = self._stack.enter_context(own.ric(Options()))
         arguments = "app", f"--ric={address}", "--log-level=error", "--", format_app(self.job.apps[0])
         component = Component("app", arguments, {"RICLAB_SDL": ""})
         self._stack.callback(component.kill)
-        return Address.parse(address), component
+        return Address.parse(address), component.process
 
     def ask_health(self) -> bytes:
         """Of the app as a process, on a RIC that has no node. Waits for it to register."""
-        address, component = self._live
+        address, process = self._live
         name = next(app.name for app in self.cast if not app.is_rapp)
         prober = Ric(address, Options(), self.trial).app()
-        while (
-            answer := prober.answer(prober.request(mt.RIC_HEALTH_CHECK_REQ, app=name))
-        ).type == mt.RIC_ERROR_INDICATION:
-            status = component.process.poll()
-            expect(status is None, f"app {name} registers", f"its process ended with status {status}")
+        prober.while_waiting = lambda: expect(
+            process.poll() is None, f"app {name} keeps running", f"its process ended with status {process.returncode}"
+        )
+        while True:
+            answer = prober.answer(prober.request(mt.RIC_HEALTH_CHECK_REQ, app=name))
+            if answer.type != mt.RIC_ERROR_INDICATION:
+                break
             time.sleep(0.05)
         expect(answer.type == mt.RIC_HEALTH_CHECK_RESP, "RIC_HEALTH_CHECK_RESP", describe(answer))
         return answer.payload_bytes()
@@ -144,7 +146,7 @@ class App:
     def terminate(self) -> int | None:
         """The process's exit status, or None if it is still there when `riclab up` would kill it."""
         self.ask_health()
-        process = self._live[1].process
+        process = self._live[1]
         self.trial.sent.append("SIGTERM")
         process.terminate()
         try:

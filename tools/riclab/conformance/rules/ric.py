@@ -6,7 +6,7 @@ from ric_schemas import e2ap, rc
 from ric_schemas import message_types as mt
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import NO_SUBSCRIPTION, WIRE_VERSION
-from ric_schemas.session import Registered
+from ric_schemas.session import Registered, UeClaim
 from riclab.conformance.benches.ric import (
     FUNCTION,
     SETUP,
@@ -22,7 +22,7 @@ from riclab.conformance.benches.ric import (
 )
 from riclab.conformance.checks import Suite, expect, expect_equal
 from riclab.conformance.rules import refusals
-from riclab.conformance.wire import NOT_MSGPACK, PROTOCOL, Link, describe
+from riclab.conformance.wire import NOT_MSGPACK, PROTOCOL, Link, describe, ints
 
 suite = Suite("ric", reach)
 
@@ -198,6 +198,17 @@ def conflict_refused(ric: Ric) -> None:
     expect_equal("UEs at the node", admit(node), [ric.ue + 1])
     causes = {each.row: each.cause.value for each in rival.granted(request).read(e2ap.ControlAcknowledge).refusals}
     expect_equal("refused rows", causes, {1: Cause.CONTROL_FAILED_TO_EXECUTE.value})
+
+
+@suite.check(PROTOCOL + "conflicts")
+def conflict_with_claim(ric: Ric) -> None:
+    """An app can claim a UE without moving it."""
+    node, holder = ric.pair()
+    rival = ric.app(node)
+    holder.send(mt.RICLAB_CLAIM, UeClaim(ue_id=ints(ric.ue)))
+    holder.sync()
+    control(rival, ric.ue, ric.ue + 1)
+    expect_equal("UEs at the node", admit(node), [ric.ue + 1])
 
 
 @suite.check(PROTOCOL + "conflicts")

@@ -9,10 +9,11 @@ from ric_schemas import a1, e2ap, o1, session
 from ric_schemas import message_types as mt
 from ric_schemas.message import ProtocolError
 from ric_schemas.model import Model
-from riclab.conformance.checks import Failed, Options, Suite, Trial, expect_equal
+from riclab.conformance.checks import Failed, Options, Skipped, Suite, Trial, expect_equal
 from riclab.conformance.wire import PROTOCOL, describe
 from riclab.traces import open_trace
 from riclab.traces.format import APP, NODE, RIC, SDL_CHANGE, Entry, SdlChange, Trace
+from riclab.traces.sources import CAPTURE
 
 ANSWER_WITHIN_MS = 5000
 """A request that is younger than this when the trace ends may be left open."""
@@ -31,6 +32,7 @@ PAYLOADS: dict[int, type[Model]] = {
     mt.RICLAB_REGISTER_REQ: session.Registration,
     mt.RICLAB_REGISTER_RESP: session.Registered,
     mt.RICLAB_INDICATIONS_DROPPED: session.IndicationsDropped,
+    mt.RICLAB_CLAIM: session.UeClaim,
     mt.RICLAB_A1_REQ: a1.MediatorRequest,
     mt.RICLAB_A1_RESP: a1.MediatorResponse,
     mt.RICLAB_O1_DATA: o1.O1Data,
@@ -63,6 +65,8 @@ class Reader:
 @contextmanager
 def reach(where: str, options: Options) -> Iterator[Callable[[Trial], Reader]]:
     trace = open_trace(where)
+    if trace.header.origin == CAPTURE:
+        next(trace.entries(), None)  # One with no E2AP in it is bad input.
     yield lambda trial: Reader(trace, trial)
 
 
@@ -74,7 +78,7 @@ def _breach(expected: str, entry: Entry) -> Failed:
     return Failed(expected, f"at {entry.time_ms} ms, {parties}: {describe(entry.message)}")
 
 
-@suite.check("docs/traces.md")
+@suite.check("docs/conformance.md#a-trace")
 def whole(reader: Reader) -> None:
     """The file is neither damaged nor cut off, and its time never goes back."""
     deque(reader, maxlen=0)
@@ -168,6 +172,8 @@ def indications_subscribed(reader: Reader) -> None:
 @suite.check(PROTOCOL + "subscription")
 def sequence_numbers(reader: Reader) -> None:
     """Each action's indications are numbered without a gap."""
+    if reader.trace.header.origin == CAPTURE:
+        raise Skipped("in real E2AP the sequence number is optional")
     following: defaultdict[tuple[str, int], dict[int, int]] = defaultdict(dict)
     for entry in reader.from_nodes():
         key = entry.sender, entry.message.subscription_id

@@ -8,11 +8,13 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ric_apps.ahc.modules import OutageGuard
-from ric_apps.ahc.rollout import Period, harm
+from ric_apps.ahc.rollout import Period
 from ric_apps.ahc.selector import Options
 from ric_apps.learning.training import Training
 from ric_schemas.columns import Float32Array, Int64Array
 
+BRIEF_OUTAGE_HARM = 0.3
+"""Of a failed handover's."""
 HARMLESS_SHARE = 0.1
 """Of the links that came to no harm, only this share is kept, each weighing as much as those it stands for."""
 EPOCHS, BATCH = 8, 1024
@@ -37,7 +39,8 @@ def examples(periods: Sequence[Period], rng: np.random.Generator) -> Examples:
     features, labels = [], []
     for step, following, third in zip(steps, steps[1:], steps[2:], strict=False):
         outage = following.feedback.outage_ms > 0
-        suffered = harm(outage, outage & (following.feedback.handover_failures + third.feedback.handover_failures > 0))
+        failure = following.feedback.handover_failures + third.feedback.handover_failures > 0
+        suffered = outage * np.where(failure, 1, BRIEF_OUTAGE_HARM)
         for options, choice in step.decisions:
             label = suffered[options.ue_id]
             kept = (choice == 0) & ((label > 0) | (rng.random(len(label)) < HARMLESS_SHARE))

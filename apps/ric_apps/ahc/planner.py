@@ -12,7 +12,7 @@ FIRST_STEP = 3
 DISCOUNT_PER_S = 0.87
 FORCED_SURCHARGE = 0.2
 """A handover that the link forces costs this much more than one at a time of the plan's choosing."""
-UNTENABLE_DB, UNTENABLE_ALOFT_DB, SOFTNESS_DB = -5.0, -6.5, 0.6
+UNTENABLE_DB, UNTENABLE_ALOFT_DB, SOFTNESS_DB = -4.0, -6.0, 0.6
 ALOFT_M = 60
 """Higher up, many cells are in sight: SINR is low on all of them, but steady."""
 

@@ -16,7 +16,7 @@ from ric_apps.ahc.controls import AhcControls
 from ric_apps.ahc.links import LINKS, REPORT_MS
 from ric_apps.ahc.modules import Actor, Critic
 from ric_apps.ahc.ranking import CANDIDATES
-from ric_apps.ahc.rollout import Period, Step, harm
+from ric_apps.ahc.rollout import Period, Step
 from ric_apps.ahc.selector import Options
 from ric_schemas.columns import Float64Array, Int64Array
 from ric_schemas.o1 import PERIOD_MS
@@ -46,12 +46,17 @@ def sample(options: Options, controls: AhcControls, rng: np.random.Generator) ->
 
 
 def reward(step: Step, controls: AhcControls) -> Float64Array:
-    """The paper's utility for each UE, less its outage and a part of what it took from the others in its cell."""
+    """The paper's utility for each UE, less a part of what it took from the others in its cell, and less its risk.
+
+    Lost links are so rare and dear that their noise would drown all else, so the harm that the guard expects counts.
+    """
     feedback = step.feedback
     volume_mbit = feedback.volume_mbit.copy()
     for ue, priority in controls.priorities.items():
         volume_mbit[ue : ue + 1] *= priority
-    for options, _ in step.decisions:
+    harm = np.zeros_like(volume_mbit)
+    for options, choice in step.decisions:
+        harm[options.ue_id] = options.harm[np.arange(len(choice)), choice]
         _, cell, count = np.unique(options.cell[:, 0], return_inverse=True, return_counts=True)
         own_mbit = volume_mbit[options.ue_id]
         taken_mbit = (np.bincount(cell, own_mbit)[cell] - own_mbit) / np.maximum(count[cell] - 1, 1)
@@ -60,7 +65,7 @@ def reward(step: Step, controls: AhcControls) -> Float64Array:
         controls.throughput_weight * volume_mbit
         - controls.handover_weight * (feedback.handovers + feedback.reestablishments)
         - controls.ping_pong_weight * feedback.ping_pongs
-        - controls.outage_weight * harm((feedback.outage_ms > 0) & step.connected, feedback.handover_failures > 0)
+        - controls.outage_weight * harm
     )
 
 

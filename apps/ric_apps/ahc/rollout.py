@@ -12,12 +12,9 @@ from ric_apps.ahc.advisor import Advisor
 from ric_apps.ahc.links import NEIGHBOURS, REPORT_MS
 from ric_apps.ahc.ranking import Ranking
 from ric_apps.ahc.selector import Options, Selector
-from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.kpis import Kpis
 from ric_schemas.o1 import O1Feedback
-
-BRIEF_OUTAGE_HARM = 0.3
-"""Of a failed handover's."""
 
 
 class Step(NamedTuple):
@@ -25,13 +22,6 @@ class Step(NamedTuple):
 
     decisions: list[tuple[Options, Int64Array]]
     feedback: O1Feedback
-
-    @property
-    def connected(self) -> BoolArray:
-        connected = np.zeros(len(self.feedback.outage_ms), bool)
-        for options, _ in self.decisions:
-            connected[options.ue_id] = True
-        return connected
 
 
 @dataclass
@@ -87,10 +77,6 @@ class Pair(Observer):
             self.periods.append(self._waiting)
             self._waiting = None
         return feedback.volume_mbit
-
-
-def harm(outage: BoolArray, failure: BoolArray) -> Float64Array:
-    return np.maximum(BRIEF_OUTAGE_HARM * outage, failure)
 
 
 def roll_out(site: Site, pair: Pair, seed: int) -> tuple[Sequence[Period], Kpis]:

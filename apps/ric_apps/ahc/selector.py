@@ -34,6 +34,7 @@ class Options(NamedTuple):
     """The cell's column in the ranking, or `CANDIDATES` if it has none."""
     sinr_db: Float64Array
     rate: Float64Array
+    harm: Float64Array
     features: Float32Array
     """(ues, features) what the guard saw of the serving link."""
 
@@ -93,10 +94,12 @@ class Selector:
         forecast_db = _NO_FORECAST if ranking.forecast_db is None else ranking.forecast_db
         age_ms = now_ms - ranking.issued_ms
         features = guard_features(levels_db[ue, link], rows[ue], rank[ue, link], forecast_db, age_ms, self._about_ue)
-        utility[ue, link] -= weights.outage_weight * self._guard(features)
+        harm = np.zeros_like(utility)
+        harm[ue, link] = self._guard(features)
+        utility -= weights.outage_weight * harm
         if bias_db is not None:
             utility += bias_db * (max(weights.handover_weight, 1) / BIAS_DB_PER_HANDOVER)
-        return Options(now_ms, report.ue_id, cell, utility, rank, sinr_db, rate, features[: len(rows)])
+        return Options(now_ms, report.ue_id, cell, utility, rank, sinr_db, rate, harm, features[: len(rows)])
 
     def commit(self, options: Options, choice: Int64Array) -> Handovers:
         """Each UE reckoned with the load as it was. So after the keenest, a cell takes only those that would still

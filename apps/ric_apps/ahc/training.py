@@ -32,7 +32,7 @@ RUN = {"warmup_s": 0, "duration_s": 30, "tick_ms": REPORT_MS, "ran_a3.enabled": 
 GUARD_RUNS = 24
 GUARD_CROWD = {"ues.count": 400, "ues.pedestrian.share": 0.3, "ues.drone.share": 2.5, "ues.uav.share": 2.5}
 """Load plays no part in outage, and UEs aloft have the most of it."""
-UPDATES = {"plan": 40, "paper": 12}
+UPDATES = {"plan": 32, "paper": 12}
 RUNS_PER_UPDATE = 8
 ACTOR_RATE, CRITIC_RATE = 1e-3, 3e-3
 
@@ -72,7 +72,8 @@ class _Learner:
         self.parts = {"actor": self.actor, "critic": self._critic, "optimiser": self._optimiser}
 
     def update(self, index: int, places: Sequence[_Place], training: Training) -> None:
-        controls, rng = self._controls, training.rng
+        controls = self._controls
+        rng = np.random.default_rng([training.seed, list(FEATURES).index(controls.state), index])
         choose = partial(ranker_training.sample, controls=controls, rng=rng)
         guard, runs, kpis = load_network(GUARD, training.folder), [], []
         for run in range(RUNS_PER_UPDATE):

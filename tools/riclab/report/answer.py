@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from riclab.report.metrics import NET_UTILITY, NOTHING, RSRP, Metric, short
+from riclab.report.metrics import NET_UTILITY, NOTHING, RSRP, Metric, counted, short, yardstick
 from riclab.report.ranking import ALPHA, Contest, Gap, Ranking, rank
 from riclab.results import Comparison
 
@@ -35,13 +35,14 @@ def answer(comparison: Comparison) -> Answer:
         headline, method = "These runs cannot rank the apps", ""
         sentences = ["No two apps have a deciding KPI on the same seed."]
 
-    if barred := dict.fromkeys(_name(name) for contest in contests for name in contest.barred):
-        where = " at some points" if any(len(contest.barred) < len(barred) for contest in contests) else ""
-        sentences.append(f"{_some(barred)} cannot win{where}, having more dropped links than handovers.")
+    if barred := dict.fromkeys(f"“{_name(name)}”" for contest in contests for name in contest.barred):
+        where = " at some settings" if any(len(contest.barred) < len(barred) for contest in contests) else ""
+        sentences.append(f"{yardstick(comparison).foul} rules out {_some(barred)}{where}.")
     if comparison.failures:
         failed = _some(dict.fromkeys(_name(failure.name) for failure in comparison.failures))
-        count = len(comparison.failures)
-        sentences.append(f"{count:,} run(s) of {failed} failed and are left out, which may bias these results.")
+        sentences.append(
+            f"{counted(len(comparison.failures), 'run')} of {failed} failed, which may bias these results."
+        )
     return Answer(headline, sentences, method, ranking)
 
 
@@ -62,7 +63,7 @@ def relative(gap: Gap, signed: bool = False) -> str:
 def _one_point(contest: Contest) -> tuple[str, list[str]]:
     leader = _name(contest.leader)
     if not contest.deciding:
-        return f"Only {leader} changes cell mostly by handover", []
+        return f"{leader} wins, as every other app is ruled out", []
     deciding = {_name(rival): gap for rival, gap in contest.deciding.items()}
     second, gap = next(iter(deciding.items()))
     metric = gap.metric.name
@@ -82,7 +83,8 @@ def _one_point(contest: Contest) -> tuple[str, list[str]]:
     beaten = [rival for rival, each in deciding.items() if each.won]
     level = [rival for rival in deciding if rival not in beaten]
     if level:
-        headline = f"No clear winner between {_some([leader, *level])}"
+        between = f"among {len(level) + 1} apps" if len(level) >= NAMED else f"between {_some([leader, *level])}"
+        headline = f"No clear winner {between}"
         sentences += [f"It is significantly ahead of {_some(beaten)}."] if beaten else []
     elif len(contest.rivals) == 1:
         headline = f"{leader} is better than {second} on {metric}"
@@ -99,9 +101,9 @@ def _trades(contest: Contest) -> list[str]:
         gaps = zip(contest.rivals, column, strict=True)
         if losses := [(rival, gap) for rival, gap in gaps if _is_loss(gap) and rival not in contest.barred]:
             (rival, gap), *rest = losses
-            others = f", as {'do' if rest[1:] else 'does'} {_some(_name(name) for name, _ in rest)}" if rest else ""
+            others = f", and also worse than {_some(_name(name) for name, _ in rest)}" if rest else ""
             sentences.append(
-                f"Trade-off: {_name(rival)} does better than {_name(contest.leader)} on {gap.metric.name}, "
+                f"Trade-off: {_name(contest.leader)} does worse than {_name(rival)} on {gap.metric.name}, "
                 f"by {_amount(gap)}{others}."
             )
     return sentences
@@ -123,22 +125,22 @@ def _sweep(contests: Sequence[Contest], metric: Metric) -> tuple[str, list[str]]
         margins = [abs(gap.difference.mean or 0) for _, gap in own]
         span = " to ".join(dict.fromkeys(map(metric.number, (min(margins), max(margins)))))
         sentences.append(
-            f"{_name(leader)} leads on {metric.name} at {count} of {total} points, by {span} {_unit(metric)}; "
+            f"{_name(leader)} leads on {metric.name} at {count} of {total} settings, by {span} {_unit(metric)}; "
             f"that is significant at {sum(contest.clear for contest, _ in own) or 'none'} of them."
         )
     traded = [gap for c in contests for rival in c.deciding for gap in c.rivals[rival][1:] if _is_loss(gap)]
     if traded:
         names = _some(dict.fromkeys(gap.metric.name for gap in traded))
-        sentences.append(f"Trade-off: at some points another app does better than the leader on {names}.")
+        sentences.append(f"Trade-off: at some settings another app does better than the leader on {names}.")
 
     winners = Counter(contest.leader for contest in contests if contest.clear)
     if not winners:
-        return "No clear winner at any point of the sweep", sentences
+        return "No clear winner at any setting of the sweep", sentences
     if len(winners) > 1:
         return "The best app depends on the swept values", sentences
     ((winner, count),) = winners.items()
     where = f"all {total}" if count == total else f"{count} of {total}"
-    return f"{_name(winner)} is the best at {where} points", sentences
+    return f"{_name(winner)} is the best at {where} settings", sentences
 
 
 def _method(ranking: Ranking) -> str:

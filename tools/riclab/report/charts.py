@@ -22,7 +22,7 @@ def kpis(rows: Rows, looks: Looks, yardstick: Yardstick) -> Chart:
     for index, (axes, metric) in enumerate(zip(grid, metrics, strict=True)):
         _dot_rows(axes, [metric.of(row.kpis) for row in rows], names, looks)
         name_rows(axes, names, labelled=index % 4 == 0)
-        axes.locator_params(axis="x", nbins=3)
+        axes.locator_params(axis="x", nbins=4 if room_for(names) < 1.6 else 3)
         axes.set(title=_title(metric), xlabel=metric.unit)
     caption = "An arrow points to the better side."
     if _has_intervals(rows):
@@ -74,7 +74,7 @@ def decision_time(rows: Rows, looks: Looks, run_s: float) -> Chart:
     _dot_rows(axes, estimates, names, looks)
     name_rows(axes, names)
     for index, each in enumerate(estimates):
-        axes.text(1.01, index, f"{each.mean or 0:,.2f} ms", transform=axes.get_yaxis_transform(), va="center")
+        axes.text(1.01, index, f"{each.mean or 0:,.3f} ms", transform=axes.get_yaxis_transform(), va="center")
     if not (scale := log_if_wide(axes.xaxis, [each.mean for each in estimates])):
         axes.set_xlim(left=0)
     axes.set_xlabel(f"Time in the app (ms per simulated second{scale})")
@@ -111,6 +111,7 @@ def sweep(rows: Rows, looks: Looks, yardstick: Yardstick, swept: str) -> Chart:
         scale = log_if_wide(axes.xaxis, list(numbers.values())) if numeric else ""
         if not numeric:
             ticks = list(place)[:: math.ceil(len(place) / MAX_TICKS)]
+            axes.margins(x=0.15)
             axes.set_xticks([place[t] for t in ticks], [short(t, 14) for t in ticks], rotation=35, ha="right")
         axes.set(title=_title(metric), xlabel=short(swept, 28) + scale, ylabel=metric.unit)
 

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -12,8 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from riclab.outputs import output_file
 from riclab.report.metrics import short
 
 WIDTH_IN = 9.0
@@ -51,7 +55,6 @@ _STYLE = {
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "riclab",
-    "pdf.fonttype": 42,  # Publishers refuse Type 3.
 }
 
 
@@ -116,11 +119,24 @@ def panels(
         x_in, y_in = left_in + column * (width_in + gap_in), total_in - legend_in - (row + 1) * row_in + below_in
         axes = figure.add_axes((x_in / WIDTH_IN, y_in / total_in, width_in / WIDTH_IN, height_in / total_in))
         for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6 if columns < 3 else 4, steps=[1, 2, 5, 10]))
     if legend:
         handles = [handle for _, handle in legend]
         figure.legend(handles, labels, loc="upper center", ncols=across, borderaxespad=0, columnspacing=1.4)
     return figure, figure.axes
+
+
+def save(figure: Figure, stem: Path) -> bytes:
+    """As SVG, which it returns, and as PDF."""
+    with output_file(stem.with_suffix(".svg"), overwrite=True) as draft:
+        figure.savefig(draft, metadata={"Date": None})
+        svg = draft.read_bytes()
+    # Letters become outlines: publishers refuse Type 3 fonts, and embedding TrueType takes longer than the drawing.
+    for text in figure.findobj(Text):
+        text.set_path_effects([Normal()])
+    with output_file(stem.with_suffix(".pdf"), overwrite=True) as draft:
+        figure.savefig(draft, metadata={"CreationDate": None})
+    return svg
 
 
 def key(label: str, **style: Any) -> tuple[str, Artist]:
@@ -141,10 +157,10 @@ def name_rows(axes: Axes, names: Sequence[str], labelled: bool = True) -> None:
 def log_if_wide(axis: Axis, values: Sequence[float | None]) -> str:
     """Gives values that span decades a logarithmic axis. Returns what its label must add."""
     known = [value for value in values if value is not None]
-    if not known or not 0 < 20 * min(known) < max(known):
+    if not known or not 0 < 8 * min(known) < max(known):
         return ""
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")  # type: ignore[attr-defined]
-    axis.set_major_locator(LogLocator(subs=(1, 3) if max(known) < 1000 * min(known) else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(known) < 50 * min(known) else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_locator(NullLocator())
     return ", log scale"

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ric_schemas.errors import InputError
-from riclab.outputs import output_file
 from riclab.report import charts, scenes
-from riclab.report.drawing import Chart, Empty, Look, house_style
-from riclab.report.metrics import by_point, describe, short, yardstick
+from riclab.report.drawing import Chart, Empty, Look, house_style, save
+from riclab.report.metrics import by_point, describe, labels, short, yardstick
 from riclab.report.observing import Observation, observe, shortened
 from riclab.results import Comparison, EntryResult
 from riclab.runs.job import Job
@@ -25,7 +24,6 @@ MAX_APPS = 20
 MAX_INLINE_BYTES = 6_000_000
 """Of all figures. Base64 adds a third, and the page must stay under 10 MB."""
 _OURS = re.compile(r"(kpis|trade-offs|throughput|modes|map|one-ue|decision-time|sweep-\d+)\.(svg|pdf)")
-_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 class Exhibit(NamedTuple):
@@ -42,10 +40,12 @@ class Gallery:
 
     def __init__(self, comparison: Comparison, cells: Sequence[Cell]) -> None:
         self.notes: list[str] = []
-        self._comparison = comparison
+        label = labels(comparison)
+        labelled = tuple(row.model_copy(update={"name": label[row.name]}) for row in comparison.apps)
+        self._comparison = comparison = comparison.model_copy(update={"apps": labelled})
         self.point, rows = next(iter(by_point(comparison).items()))
         self._rows = rows[:MAX_APPS]
-        self._jobs = {cell.name: cell.job for cell in cells if describe(cell.point) == self.point}
+        self._jobs = {label.get(cell.name): cell.job for cell in cells if describe(cell.point) == self.point}
         if len(rows) > MAX_APPS:
             self.notes.append(f"Figures show the first {MAX_APPS} of {len(rows)} apps.")
 
@@ -122,10 +122,7 @@ class Gallery:
 def _exhibit(folder: Path, name: str, heading: str, draw: Callable[[], Chart]) -> Exhibit:
     try:
         figure, caption = draw()
-        for kind, metadata in _NO_DATE.items():
-            with output_file(folder / f"{name}.{kind}", overwrite=True) as draft:
-                figure.savefig(draft, metadata=metadata)
-        return Exhibit(name, heading, caption, saved=True, svg=(folder / f"{name}.svg").read_bytes())
+        return Exhibit(name, heading, caption, saved=True, svg=save(figure, folder / name))
     except Empty as reason:
         return Exhibit(name, heading, str(reason))
     except Exception as error:

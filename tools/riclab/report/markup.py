@@ -14,7 +14,11 @@ MAX_TABLE_ROWS = 200
 
 def render(template: str, comparison: Comparison, **values: object) -> str:
     shown = metrics.known(metrics.yardstick(comparison).shown, comparison.apps)
-    return _environment().get_template(template).render(comparison=comparison, shown=shown, **values)
+    return (
+        _environment()
+        .get_template(template)
+        .render(comparison=comparison, shown=shown, labels=metrics.labels(comparison), **values)
+    )
 
 
 def notebook_html(result: Comparison | RunResult) -> str:
@@ -31,5 +35,5 @@ def _environment() -> Environment:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"short": metrics.short, "describe": metrics.describe, "p": p_value, "relative": relative}
-    environment.globals |= {"MAX_ROWS": MAX_TABLE_ROWS, "NOTHING": metrics.NOTHING}
+    environment.globals |= {"counted": metrics.counted, "MAX_ROWS": MAX_TABLE_ROWS, "NOTHING": metrics.NOTHING}
     return environment

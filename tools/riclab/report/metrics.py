@@ -62,6 +62,8 @@ class Yardstick(NamedTuple):
     cost: Metric
     gains: tuple[Metric, ...]
     """What the cost buys."""
+    foul: str
+    """What keeps an app from winning."""
 
 
 SIMULATED = Yardstick(
@@ -69,12 +71,14 @@ SIMULATED = Yardstick(
     judged=(NET_UTILITY, THROUGHPUT, CELL_CHANGES, OUTAGE),
     cost=CELL_CHANGES,
     gains=(THROUGHPUT, OUTAGE),
+    foul="Dropping links more often than handing over",
 )
 RECORDED = Yardstick(
     shown=(RSRP, UNMEASURED, HANDOVERS, PING_PONG),
     judged=(RSRP, UNMEASURED, HANDOVERS),
     cost=HANDOVERS,
     gains=(RSRP, UNMEASURED),
+    foul="Spending most of the time on unmeasured cells",
 )
 
 
@@ -96,8 +100,19 @@ def by_point(comparison: Comparison) -> dict[str, list[EntryResult]]:
     return {point: list(rows.values()) for point, rows in points.items()}
 
 
+def labels(comparison: Comparison) -> dict[str, str]:
+    """By name. If two names would look alike once a figure has shortened them, all get a number."""
+    names = dict.fromkeys(row.name for row in comparison.apps)
+    alike = len({short(name, 18) for name in names}) < len(names)
+    return {name: f"{number}. {name}" if alike else name for number, name in enumerate(names, start=1)}
+
+
 def describe(point: Point) -> str:
     return ", ".join(f"{key}={value}" for key, value in point.items())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def short(name: object, width: int = 32) -> str:

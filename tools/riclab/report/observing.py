@@ -119,9 +119,10 @@ def follow(job: Job, ue: int) -> Levels:
     """No app is needed, as levels never depend on one."""
     radio = RecordedRadio(job.recording) if job.recording else ModelRadio(job.scenario, job.seed)
     times, levels, now_ms = list[int](), [], 0
-    while now_ms < radio.end_ms and len(times) < MAX_SAMPLES:
+    step_ms = (radio.end_ms - radio.scored_from_ms) / MAX_SAMPLES
+    while now_ms < radio.end_ms:
         next_ms = radio.measure(now_ms)
-        if now_ms >= radio.scored_from_ms:
+        if now_ms >= radio.scored_from_ms + (times[-1] + step_ms if times else 0):
             times.append(now_ms - radio.scored_from_ms)
             levels.append(radio.rsrp_dbm[:, ue].copy())
         now_ms = next_ms

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from ric_schemas.columns import Float64Array
-from riclab.report.metrics import Metric, by_point, known, yardstick
+from riclab.report.metrics import HANDOVERS, REESTABLISHMENTS, UNMEASURED, Metric, by_point, known, yardstick
 from riclab.results import Comparison, EntryResult, Estimate
 
 ALPHA = 0.05
@@ -42,7 +42,7 @@ class Contest(NamedTuple):
     rivals: dict[str, list[Gap]]
     """Best first, each with a gap for each judged metric."""
     barred: list[str]
-    """Rivals that cannot win, whatever they score, since they drop links more often than they hand over."""
+    """Rivals that cannot win, whatever they score, since they save handovers by losing links."""
 
     @property
     def deciding(self) -> dict[str, Gap]:
@@ -103,7 +103,11 @@ def _best_first(rows: Sequence[EntryResult], metric: Metric) -> list[EntryResult
 
 
 def _drops_links(row: EntryResult) -> bool:
-    return (row.kpis["reestablishments"].mean or 0) > (row.kpis["handovers"].mean or 0)
+    """On a recording no link can drop. There, the sign is a serving cell that the UE no longer hears."""
+    drops, handovers, unmeasured_pct = (
+        row.kpis[metric.key].mean or 0 for metric in (REESTABLISHMENTS, HANDOVERS, UNMEASURED)
+    )
+    return drops > handovers or unmeasured_pct > 50
 
 
 def _pair_tests(values: Float64Array) -> Float64Array:

@@ -12,8 +12,8 @@ from e2sim.scenario import MODES
 from ric_schemas.columns import Float64Array
 from ric_schemas.rc import MobilityEvent
 from riclab.report import drawing
-from riclab.report.drawing import COLOURS, DASHES, GREY, WIDTH_IN, Chart, Empty, Looks, key, panels
-from riclab.report.metrics import short
+from riclab.report.drawing import COLOURS, GREY, WIDTH_IN, Chart, Empty, Looks, key, panels
+from riclab.report.metrics import counted, short
 from riclab.report.observing import Coverage, Observation, coverage, follow
 from riclab.runs.job import Job
 
@@ -70,15 +70,19 @@ def event_map(seen: Seen, job: Job) -> Chart:
             axes.set_aspect("equal", adjustable="datalim")
         for kind, style in _MARKS.values():
             axes.plot(*_thinned(observation.place_m[:, observation.are(kind)]), linestyle="none", **style)
-        handovers, failures = (observation.are(kind).sum() for kind, _ in _MARKS.values())
-        counts = f"{handovers:,} handovers" + ("" if track else f", {failures:,} failures")
+        handovers, failures = (int(observation.are(kind).sum()) for kind, _ in _MARKS.values())
+        counts = counted(handovers, "handover") + ("" if track else f", {counted(failures, 'failure')}")
         axes.text(0.02, 0.02, counts, transform=axes.transAxes, size=7.5, bbox={"fc": "white", "lw": 0, "pad": 1.5})
         axes.set_title(short(name, int(11 * side_in)))
         axes.grid(False)
         axes.set(ylabel="North (m)") if index % columns == 0 else axes.set(yticks=[])
         axes.set(xlabel="East (m)") if index + columns >= len(seen) else axes.set(xticks=[])
 
-    caption = f"Shading is the strongest cell's RSRP at a height of {area.height_m:.3g} m. " if area else ""
+    caption = (
+        f"Shading is the strongest cell's RSRP at a height of {area.height_m:.3g} m. "
+        if area
+        else "Events along the recorded route. "
+    )
     if any(observation.events.shape[1] > MAX_MARKS for observation in seen.values()):
         caption += f"At most {MAX_MARKS:,} events of a kind are drawn. "
     return Chart(figure, caption + _source(job))
@@ -100,7 +104,7 @@ def _thinned(places_m: Float64Array) -> Float64Array:
 
 
 def one_ue(seen: Seen, job: Job) -> Chart:
-    """The UE that changes cell most under a typical app, so that one restless app does not choose it."""
+    """Counts of cell changes are multiplied over the apps, so that one restless app does not choose the UE."""
     changes = [np.bincount(each.moves[1], minlength=len(each.first_cell)) for each in seen.values()]
     ue = int(np.log1p(changes).sum(axis=0).argmax())
     levels = follow(job, ue)
@@ -113,7 +117,7 @@ def one_ue(seen: Seen, job: Job) -> Chart:
     for cells, _, lengths_s in stays.values():
         np.add.at(served_s, cells, lengths_s)
     used = [cell for cell in np.argsort(-served_s, kind="stable").tolist() if served_s[cell]]
-    styles = {cell: {"color": COLOURS[i], "linestyle": DASHES[0]} for i, cell in enumerate(used[: len(COLOURS)])}
+    styles = {cell: {"color": COLOURS[i]} for i, cell in enumerate(used[: len(COLOURS)])}
     legend = [key(f"Cell {levels.cell_ids[cell]}", **style) for cell, style in styles.items()]
     legend += [key("Other cells", color=_OTHER_CELLS)] if len(used) > len(styles) else []
 
@@ -138,7 +142,7 @@ def one_ue(seen: Seen, job: Job) -> Chart:
     top.tick_params(labelbottom=False)
     drawing.name_rows(strips, names)
     strips.set(title="Serving cell", xlabel="Time (s)", xlim=(0, end_s))
-    caption = "The UE that changes cell most: its level from each cell that served it, and each app's choice."
+    caption = "A UE that changes cell often: its level from each cell that served it, and each app's choice."
     return Chart(figure, f"{caption} {'' if job.trace else 'A cross is a re-establishment.'} {_source(job)}")
 
 

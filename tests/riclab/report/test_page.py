@@ -1,0 +1,101 @@
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+import riclab
+from browser import chromium, open_page  # noqa: F401
+from riclab.report import gallery
+from short_runs import SHORT, app_class
+
+HOSTILE = "_<img src=x onerror=alert(1)>$\\frac{$&\uffff名"
+FIGURES = ["kpis", "sweep-1", "sweep-2", "trade-offs", "throughput", "modes", "map", "one-ue", "decision-time"]
+
+
+def study(folder, *apps, settings=SHORT, **options):
+    riclab.compare(apps=apps, settings=settings, out=folder, jobs=1, **{"seeds": 1} | options)
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def sections_with_figures(page):
+    return re.findall(r'<section id="([\w-]+)">\s*<h2>.*\s*<figure>\s*<img', page)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A grid with a hostile name and an app that fails, in a folder that has figures from before."""
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "figures").mkdir()
+    for name in "runs.sqlite", "figures/sweep-7.svg", "figures/mine.svg":
+        (folder / name).touch()
+    broken = app_class("Broken", on_report=lambda self, report: {}["<script>"])
+    sweep = {"ues.count": [10, 20], "channel.ground_los": ["soft", "never"]}
+    with pytest.raises(riclab.StudyError):
+        study(folder, "a3", app_class(HOSTILE, on_report=lambda self, report: None), broken, seeds=2, sweep=sweep)
+    return folder
+
+
+def test_each_figure_is_saved_twice_and_only_our_stale_ones_go(folder):
+    expected = {f"{name}.{kind}" for name in FIGURES for kind in ("svg", "pdf")}
+    assert {path.name for path in (folder / "figures").iterdir()} == expected | {"mine.svg"}
+    assert b"/Type3" not in (folder / "figures/kpis.pdf").read_bytes()
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_names_stay_text_in_figures(folder, name):
+    texts = ElementTree.parse(folder / f"figures/{name}.svg").iterfind(".//{*}text")
+    assert any(each.text.startswith("_<img") and each.text.endswith("$\\frac{$& 名") for each in texts)
+
+
+def test_the_page_works_alone_and_offline(folder, tmp_path, open_page):  # noqa: F811
+    alone = tmp_path / "alone.html"
+    alone.write_bytes((folder / "report.html").read_bytes())
+    page = open_page(alone.as_uri(), offline=True)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * len(FIGURES)
+    assert "_<img src=x onerror=alert(1)>" in page.inner_text("#kpi-table")
+    assert "KeyError: '<script>'" in page.inner_text("#failures")
+    assert "riclab repeat" in page.inner_text("#repeat")
+    for width in 1366, 400:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_no_ues_give_empty_states(tmp_path):
+    page = study(tmp_path, "a3", "greedy", settings=SHORT | {"ues.count": 0})
+    assert "The apps are level" in page
+    assert page.count("These runs have no UEs") == 4
+    assert "could not be drawn" not in page
+
+
+def test_a_recording_shows_the_real_network_and_invents_nothing(tmp_path):
+    rows = [f"{1000 * second},1,1,{-80 - 2 * second},2,{-100 + 2 * second}" for second in range(10)]
+    header = "time_ms,ue_id,serving_cell,serving_rsrp_dbm,neighbour_cell_1,neighbour_rsrp_dbm_1"
+    (trace := tmp_path / "drive.csv").write_text("\n".join([header, *rows]))
+    page = study(tmp_path / "out", "none", "greedy", trace=trace, settings={})
+    assert "greedy leads on mean RSRP" in page
+    assert "(unranked)" in page
+    assert "Mbit/s" not in page
+    assert sections_with_figures(page) == ["kpis", "trade-offs", "one-ue", "decision-time"]
+
+
+def test_an_app_that_fails_only_when_watched_costs_only_its_own_detail(tmp_path):
+    starts = []
+
+    async def on_start(self):
+        starts.append(self)
+        if len(starts) > 1:
+            raise SystemExit("second time")
+
+    page = study(tmp_path, app_class("Once", on_start=on_start))
+    assert "Once is missing from the figures of single runs" in page
+    assert sections_with_figures(page) == ["kpis", "trade-offs", "modes", "decision-time"]
+
+
+def test_the_answer_survives_an_interruption_of_the_figures(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(gallery, "save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        study(tmp_path, "a3")
+    assert "Only a3 has results" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -23,6 +23,7 @@ from ric_schemas.o1 import PERIOD_MS
 
 TEMPERATURE = 0.06
 """Of the softmax, in handover costs."""
+MOST_HARM = 0.03
 _RULED_OUT = -100
 _REPORTS = PERIOD_MS // REPORT_MS
 
@@ -48,7 +49,8 @@ def sample(options: Options, controls: AhcControls, rng: np.random.Generator) ->
 def reward(step: Step, controls: AhcControls) -> Float64Array:
     """The paper's utility for each UE, less a part of what it took from the others in its cell, and less its risk.
 
-    Lost links are so rare and dear that their noise would drown all else, so the harm that the guard expects counts.
+    Lost links are so rare and dear that their noise would drown all else, so the harm that the guard expects counts,
+    beyond that on the safest link.
     """
     feedback = step.feedback
     volume_mbit = feedback.volume_mbit.copy()
@@ -56,7 +58,8 @@ def reward(step: Step, controls: AhcControls) -> Float64Array:
         volume_mbit[ue : ue + 1] *= priority
     harm = np.zeros_like(volume_mbit)
     for options, choice in step.decisions:
-        harm[options.ue_id] = options.harm[np.arange(len(choice)), choice]
+        least = options.harm.min(axis=1, where=options.utility > -np.inf, initial=1)
+        harm[options.ue_id] = np.minimum(options.harm[np.arange(len(choice)), choice] - least, MOST_HARM)
         _, cell, count = np.unique(options.cell[:, 0], return_inverse=True, return_counts=True)
         own_mbit = volume_mbit[options.ue_id]
         taken_mbit = (np.bincount(cell, own_mbit)[cell] - own_mbit) / np.maximum(count[cell] - 1, 1)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+import riclab
+from ric_schemas.errors import InputError
+
+
+def test_ahc_needs_far_fewer_handovers_than_an_a3_with_its_throughput(village, village_model):
+    apps = "a3:offset_db=1,ttt_ms=0", f"ahc:model={village_model}"
+    a3, ahc = (entry.kpis for entry in riclab.compare(village, apps, seeds=4, first_seed=500, jobs=1).apps)
+    assert ahc["handovers"].mean + ahc["reestablishments"].mean < 0.65 * a3["handovers"].mean
+    assert ahc["throughput_mbps"].mean > 0.97 * a3["throughput_mbps"].mean
+    assert ahc["outage_pct"].mean < 0.1
+
+
+@pytest.mark.parametrize(
+    "entry", ["ahc-paper:ppo=true", "ahc:actuation=policy", "ahc:classifier=false,forecasts=false,ppo=false"]
+)
+def test_only_the_first_second_is_left_to_the_fallback(village, village_model, entry):
+    result = riclab.run(village, f"{entry},model={village_model}", settings={"duration_s": 5})
+    assert result.fallback_pct == pytest.approx(10, abs=1.5)
+    assert result.kpis.handovers > 0
+    assert (sum(app.controls for app in result.apps) == 0) == ("policy" in entry)
+
+
+def test_both_transports_give_the_same_kpis(village, village_model):
+    inproc, zmq = (
+        riclab.run(village, f"ahc:model={village_model}", settings={"duration_s": 3}, transport=transport).kpis
+        for transport in ("inproc", "zmq")
+    )
+    assert inproc == zmq
+
+
+def test_a_priority_gets_its_ues_more_throughput(village, village_model):
+    from ric.sdk.loading import AppSpec
+
+    def throughput_mbps(priority):
+        app = AppSpec("ahc", {"model": str(village_model), "priorities": dict.fromkeys(range(35), priority)})
+        return np.mean([riclab.run(village, app, seed=seed).kpis.throughput_mbps for seed in (500, 501)])
+
+    assert throughput_mbps(4) > throughput_mbps(0)
+
+
+def test_a_model_of_another_site_is_refused(village, village_model):
+    with pytest.raises(InputError, match="site_seed"):
+        riclab.run(village, f"ahc:model={village_model}", settings={"site_seed": 78})

@@ -1,0 +1,134 @@
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ric.sdk import NO_CELL
+from ric.sdk.testing import Harness, Ue
+from ric_apps.ahc.a3_rules import ranked_rules
+from ric_apps.ahc.controls import AhcControls
+from ric_apps.ahc.ranking import CANDIDATES, POLICY_TYPE, SCHEMA, SLOTS, Preferences, Ranking
+from ric_apps.ahc.xapp import Ahc
+from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE
+
+PREFERENCES = Preferences(1.0, 20.0, 60.0, 500.0, 0.0, 0.5, 0.0)
+
+
+def policy(scores, /, ues=(1,), expires_ms=5000, mode="car", **extra):
+    ranked = {"mode": mode, "cells": list(scores), "scores": list(scores.values()), **extra}
+    body = {"issued_ms": 0, "expires_ms": expires_ms, "preferences": PREFERENCES._asdict()}
+    body["ues"] = [{"ue_id": ue, **ranked} for ue in ues]
+    jsonschema.validate(body, SCHEMA)
+    return body
+
+
+def ue(serving, rsrp_dbm, ue_id=1):
+    others_mw = sum(10 ** (level / 10) for cell, level in rsrp_dbm.items() if cell != serving)
+    return Ue(ue_id, serving, rsrp_dbm, rsrp_dbm[serving] - 10 * np.log10(0.5 * others_mw))
+
+
+@pytest.fixture
+def harness():
+    with Harness(Ahc, ttt_ms=0) as started:
+        yield started
+
+
+def test_without_a_ranking_a3_decides(harness):
+    assert harness.measure(ue(0, {0: -80, 1: -77.5})) == []
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
+
+
+def test_a_ranking_holds_a_ue_until_it_expires(harness):
+    assert harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}, expires_ms=200)) == "OK"
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == []
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
+
+
+def test_a_deleted_ranking_gives_way_to_a3(harness):
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}))
+    harness.policy(POLICY_TYPE, None)
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
+
+
+def test_a_ue_that_the_ranking_leaves_out_follows_a3(harness):
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}))
+    assert harness.measure(*(ue(0, {0: -80, 1: -76.5}, ue_id) for ue_id in (1, 2))) == [(2, 1)]
+
+
+def test_the_best_ranked_cell_wins_over_the_strongest(harness):
+    harness.policy(POLICY_TYPE, policy({2: 0, 1: -30, 0: -30}))
+    assert harness.measure(ue(0, {0: -80, 1: -79, 2: -80})) == [(1, 2)]
+
+
+def test_a_ranked_cell_that_is_too_weak_now_is_not_used(harness):
+    harness.policy(POLICY_TYPE, policy({1: 0, 0: -10_000}))
+    assert harness.measure(ue(0, {0: -80, 1: -92})) == []
+
+
+def test_a_failing_link_is_left_against_the_ranking(harness):
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: -30}))
+    assert harness.measure(ue(0, {0: -91, 1: -80})) == [(1, 1)]
+
+
+def test_a_ue_does_not_return_within_a_second(harness):
+    harness.policy(POLICY_TYPE, policy({1: 0, 0: -30}))
+    assert harness.measure(ue(0, {0: -80, 1: -80})) == [(1, 1)]
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: -30}))
+    assert harness.measure(ue(1, {0: -80, 1: -80}), after_ms=900) == []
+    assert harness.measure(ue(1, {0: -80, 1: -80}), after_ms=300) == [(1, 0)]
+
+
+def test_no_more_ues_are_sent_than_a_cell_admits(harness):
+    harness.policy(POLICY_TYPE, policy({1: 0, 0: -1000}, ues=range(20)))
+    report = [ue(int(ue_id < 13), {0: -80, 1: -80}, ue_id) for ue_id in range(20)]
+    assert len(harness.measure(*report)) == 16 - 13
+
+
+def test_only_one_ue_takes_an_empty_cell(harness):
+    # At 3 dB the rate is 18 Mbit/s. Alone rather than one of four, a UE gains 8 Mbit in 0.6 s, and 15 by the ranking.
+    harness.policy(POLICY_TYPE, policy({1: 0, 0: -15}, ues=range(4)))
+    assert len(harness.measure(*(ue(0, {0: -80, 1: -80}, ue_id) for ue_id in range(4)))) == 1
+
+
+@pytest.mark.parametrize(("preference", "cell", "target"), [("FORBID", 1, 2), ("FORBID", 0, 1), ("PREFER", 2, 2)])
+def test_operator_policies_outrank_the_ranking(harness, preference, cell, target):
+    cells = [{"plmnId": {"mcc": "001", "mnc": "01"}, "cId": {"ncI": cell}}]
+    steering = {"scope": {"ueId": f"{1:016x}"}, "tspResources": [{"cellIdList": cells, "preference": preference}]}
+    assert harness.policy(TRAFFIC_STEERING_PREFERENCE, steering) == "OK"
+    harness.policy(POLICY_TYPE, policy({1: 0, 2: -5, 0: -40}))
+    assert harness.measure(ue(0, {0: -80, 1: -79.5, 2: -80})) == [(1, target)]
+
+
+@pytest.mark.parametrize("fault", [{"scores": [0]}, {"forecast": "!" * 128}])
+def test_a_ranking_that_contradicts_itself_is_not_enforced(harness, fault):
+    assert harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}, **fault)) == "ERROR"
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
+
+
+def test_rules_scale_with_the_mode_and_favour_the_ranked_cell():
+    controls = AhcControls(offset_db=3, ttt_ms=160)
+    walking, flying = (
+        ranked_rules(Ranking.from_policy(policy({5: 0, 6: -20}, mode=mode)), controls, {1: {7: -np.inf}})[0]
+        for mode in ("pedestrian", "uav")
+    )
+    assert (walking.hysteresis_db, walking.ttt_ms) == pytest.approx((3.9, 320))
+    assert (flying.hysteresis_db, flying.ttt_ms) == pytest.approx((1.8, 0))
+    assert dict(flying.cell_offsets_db) == pytest.approx({5: 0.9, 6: 0, 7: -24})
+
+
+@given(st.integers(1, 5), st.integers(1, CANDIDATES), st.integers(0, 2**32))
+def test_a_ranking_survives_the_policy_best_cell_first(ues, cells, seed):
+    rng = np.random.default_rng(seed)
+    cell = np.tile(np.where(np.arange(CANDIDATES) < cells, np.arange(CANDIDATES), NO_CELL), (ues, 1))
+    score, forecast_db = rng.normal(0, 20, cell.shape), rng.uniform(-20, 0, (*cell.shape, 2, SLOTS))
+    about = np.arange(ues), rng.integers(8, size=ues), *rng.uniform(0, 9, (3, ues))
+    body = Ranking(0, 1, PREFERENCES, *about, cell, score, forecast_db).to_policy()
+    jsonschema.validate(body, SCHEMA)
+
+    back = Ranking.from_policy(body)
+    sent = np.arange(ues)[:, None], back.cell[:, :cells]
+    assert (np.diff(back.score) <= 0).all()
+    assert (back.cell[:, cells:] == NO_CELL).all()
+    assert back.score[:, :cells] == pytest.approx(score[sent], abs=0.051)
+    assert back.forecast_db[:, :cells] == pytest.approx(forecast_db[sent], abs=1 / 16)

@@ -90,6 +90,7 @@ def test_checks_are_listed_without_being_run():
         (["ric"], {"skip": ["*"]}, "no check is left"),
         (["ric"], {"timeout_s": 0}, "timeout_s: Input should be greater than 0"),
         (["a1", "localhost"], {}, "is not a URL"),
+        (["a1", "http://"], {}, "is not a URL"),
         (["xapp", "a4"], {}, "did you mean 'a3'"),
         (["trace", "missing.mcap"], {}, "missing.mcap"),
     ],

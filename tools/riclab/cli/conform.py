@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ric_schemas.errors import InputError
 from riclab.cli import options
 from riclab.logs import configure_logging
 
@@ -49,6 +48,7 @@ def conform(
     from riclab.cli.tables import show, table
     from riclab.conformance.results import SCOPE
     from riclab.notation import parse_settings
+    from riclab.outputs import check_output, output_file
 
     if listing:
         rules = conformance.list_checks(target, only=only or (), skip=skip or ())
@@ -61,15 +61,16 @@ def conform(
     # The checks provoke warnings from what they test. The kit's own notes are always shown.
     configure_logging(log_level, once=True)
     logging.getLogger(conformance.__name__).setLevel("INFO")
-    _write(junit, b"")  # A path that cannot be written shows now, and no earlier report outlives an error.
-    results = sys.stdout
+    if junit:
+        check_output(junit, overwrite=True)
+    stdout = sys.stdout
     with redirect_stdout(sys.stderr):  # What an app prints is no result.
         report = conformance.conform(
             target,
             where,
             only=only or (),
             skip=skip or (),
-            progress=lambda result: as_json or print(_lines(result), end="", file=results, flush=True),
+            progress=lambda result: as_json or print(_lines(result), end="", file=stdout, flush=True),
             timeout_s=timeout_s,
             wait_s=wait_s,
             node=node,
@@ -81,7 +82,9 @@ def conform(
             keys=keys,
             token=token,
         )
-    _write(junit, report.junit_xml())
+    if junit:
+        with output_file(junit, overwrite=True) as draft:
+            draft.write_bytes(report.junit_xml())
     summary = f"\n{report.passed} passed, {report.failed} failed, {report.skipped} skipped\n{SCOPE}"
     print(report.model_dump_json() if as_json else summary)
     raise Exit(1 if report.failed else 0)
@@ -94,11 +97,3 @@ def _lines(result: "Result") -> str:
         return f"skip  {result.id}: {result.reason}\n"
     evidence = (f"      {label:10}{indent(text, 16 * ' ').lstrip()}\n" for label, text in result.evidence)
     return f"FAIL  {result.id}\n{''.join(evidence)}"
-
-
-def _write(path: Path | None, content: bytes) -> None:
-    try:
-        if path:
-            path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"--junit {path}: {error.strerror}") from None

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -231,7 +232,7 @@ def take_policy(app: Link, accept: bool = False) -> PolicyRequest:
 
 @contextmanager
 def reach(where: str, options: Options) -> Iterator[Callable[[Trial], Server]]:
-    if not where.startswith(("http://", "https://")):
+    if not re.match(r"https?://[\w\[]", where):
         raise InputError(f"{where!r} is not a URL such as http://127.0.0.1:10000")
     root = where.rstrip("/").removesuffix(OSC).removesuffix(STANDARD)
     headers = {"authorization": f"Bearer {options.token}"} if options.token else {}

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riclab
-from ric.sdk import XApp
+from ric.sdk import RApp, XApp
 from ric_schemas.errors import InputError
-from riclab.traces import TraceFile, read_recording
+from riclab.traces import TraceFile, closed_loop, read_recording
 from short_runs import app_class, short_run
 
 MAP = """
@@ -148,15 +148,23 @@ def test_kpm_logs_replay_and_are_refused_a_closed_loop(save, table, name, value)
         riclab.run(trace=save(table))
 
 
-def test_a_recorded_run_drives_a_closed_loop(tmp_path):
-    seen = []
+def test_a_recorded_run_drives_a_closed_loop_and_has_its_o1_positions(tmp_path, monkeypatch):
+    monkeypatch.setattr(closed_loop, "_LEVELS_AT_ONCE", 2000)
+    seen, periods = [], []
+
+    class Locator(RApp):
+        on_period = periods.append
+
     listener = app_class(on_report=lambda self, report: seen.extend(report))
-    short_run("greedy", listener, settings={"ues.count": 20}, record=tmp_path / "run.mcap")
+    short_run("greedy", listener, Locator, settings={"ues.count": 20}, record=tmp_path / "run.mcap")
     changes = sum(np.count_nonzero(np.diff([row.serving_cell for row in seen if row.ue_id == ue])) for ue in range(20))
     assert riclab.trace_info(tmp_path / "run.mcap").serving_changes == changes
     none, recorded = riclab.compare(apps="none", trace=tmp_path / "run.mcap", jobs=1).apps
     assert recorded.kpis["handovers"].mean == changes > 0
     assert none.kpis["handovers"].mean == 0
+    recording = read_recording(tmp_path / "run.mcap")
+    assert len(recording.level_ms) == 9 * len(seen)
+    assert recording.track.of(3)[1][0].tolist() == periods[0].history.position_m[0, 3].tolist()
 
 
 @pytest.mark.parametrize(

@@ -17,17 +17,22 @@ from riclab.traces.log import LEVEL_COLUMNS, PCIS, POSITION, ROW_COLUMNS, UNKNOW
 MAX_CELLS = 10_000
 MAX_LINKS = 10_000_000
 """Cells times UEs."""
-MAX_LEVELS = 30_000_000
+MAX_LEVELS = 12_000_000
 MAX_GAP_MS = 30_000
+
+_LEVELS_AT_ONCE = 500_000
 
 
 def log_of(trace: Trace) -> Log:
     """The levels in a trace's RC measurement reports."""
     pcis: dict[int, int] = {}
     reports: list[tuple[int, rc.MeasurementMessage]] = []
-    logged, fixes = [], []
-    size = 0
+    parts, logged, fixes = [], [], []
+    size = converted = 0
     for entry in trace.entries():
+        if reports and size - converted > _LEVELS_AT_ONCE and entry.time_ms > reports[-1][0]:
+            parts.append(_reported(reports))
+            reports, converted = [], size
         kind = entry.message.type
         if kind == mt.RIC_INDICATION and (indication := trace.read(entry, e2ap.Indication)):
             if isinstance(report := indication.message, rc.MeasurementMessage):
@@ -47,9 +52,9 @@ def log_of(trace: Trace) -> Log:
         if size > MAX_LEVELS:
             raise InputError(f"{trace.path}: more than {MAX_LEVELS:,} levels, which is too many for a closed loop")
 
-    serving, levels = _reported(reports)
+    serving, levels = map(pl.concat, zip(*parts, _reported(reports), strict=True))
     if fixes:
-        serving = serving.join(
+        serving = serving.drop(POSITION).join(
             pl.concat(fixes).unique(["ms", "ue"]), on=["ms", "ue"], how="left", maintain_order="left"
         )
     header = trace.header.model_copy(update={"notes": tuple(trace.notes)})
@@ -82,7 +87,7 @@ def _reported(reports: list[tuple[int, rc.MeasurementMessage]]) -> tuple[pl.Data
     listed = listed.with_columns(cell=joined("neighbour_cell"), rsrp_dbm=joined("neighbour_rsrp_dbm"))
     levels = pl.concat([listed, serving]).filter(pl.col("rsrp_dbm").is_finite(), pl.col("cell") != NO_CELL)
     levels = levels.unique(["ms", "ue", "cell"], keep="last").sort("ms")
-    return serving.with_columns(key="cell"), shaped(levels, LEVEL_COLUMNS)
+    return shaped(serving.with_columns(key="cell"), ROW_COLUMNS), shaped(levels, LEVEL_COLUMNS)
 
 
 def recording_of(path: Path, log: Log) -> Recording:
@@ -101,7 +106,7 @@ def recording_of(path: Path, log: Log) -> Recording:
     # Playback moves from level to level, so an instant when nothing was heard needs one: NaN, of a cell of its own.
     first_ms = levels.group_by("ue").agg(first_ms=pl.col("ms").min())
     silent = rows.join(first_ms, on="ue").filter(pl.col("ms") > pl.col("first_ms")).select("ms", "ue").unique()
-    if (silent := silent.join(levels, on=["ms", "ue"], how="anti")).height:
+    if (silent := silent.join(levels.select("ms", "ue").unique(), on=["ms", "ue"], how="anti")).height:
         levels = pl.concat([levels, silent.with_columns(cell=pl.lit(UNKNOWN_CELL, pl.Int64))], how="diagonal")
         pcis[UNKNOWN_CELL] = 0
 
@@ -126,7 +131,7 @@ def recording_of(path: Path, log: Log) -> Recording:
 
 
 def _require_choice(path: Path, log: Log, levels: pl.DataFrame) -> None:
-    if levels.select("ms", "ue").is_duplicated().any():
+    if any(part.is_duplicated().any() for part in levels.select("ms", "ue").iter_slices(_LEVELS_AT_ONCE)):
         return
     if log.levels.is_empty():
         lack = "it has no RSRP or SINR measurements of UEs"

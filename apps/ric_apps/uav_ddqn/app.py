@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field, ValidationError
 
-from ric.sdk import Enrichment, Node, Steering, UeMeasurements, XApp
+from ric.sdk import NO_CELL, Cause, Enrichment, Node, Steering, UeMeasurement, UeMeasurements, XApp
+from ric.sdk.observation import Observation
 from ric.sdk.preparation import Arrays, ModelKind, Site
 from ric_apps.learning.networks import Network
 from ric_apps.uav_ddqn.briefing import FlightDesk
@@ -23,13 +24,14 @@ if TYPE_CHECKING:
     from ric_apps.learning.training import Training
 
 CLAIM_EVERY_MS = 400
+FULL_FOR_MS = 1000
 
 
 class UavDdqn(XApp):
     """A Double DQN picks each UAV's cell, looking ahead along its flight plan."""
 
     class Controls(XApp.Controls):
-        outage_weight: float = Field(default=50, ge=5, le=150)
+        outage_weight: float = Field(default=100, ge=5, le=150)
         """How many handovers a second of outage is worth."""
         corridor_m: float = Field(default=CORRIDOR_M, ge=0, le=10_000)
         """A UAV further than this from its plan is left to the safe rule."""
@@ -37,7 +39,7 @@ class UavDdqn(XApp):
         """What `riclab train` wrote."""
         model: Path | None = None
         """The site's radio map. Without it one is fitted, or on a recording gathered in flight."""
-        survey_flights: int = Field(default=1200, ge=10, le=10_000)
+        survey_flights: int = Field(default=2400, ge=10, le=10_000)
         """Of a minute each, to fit the map to."""
 
     controls: Controls
@@ -64,11 +66,13 @@ class UavDdqn(XApp):
         model = self.controls.model
         self._use(RadioMap(**self.model_kind.read(model, self._cells())) if model else FlownMap(self._cells()))
         self.steering = Steering(self)
+        self._full_until_ms: dict[int, int] = {}
+        self._reports: dict[str, UeMeasurements] = {}
         self.a1.subscribe_enrichment(self.brief, FLIGHTS_JOB)
         # Staying on a cell is a decision too, which other apps must not undo.
         self.every(CLAIM_EVERY_MS, lambda: self.rc.claim(self.ours))
         await self.rc.subscribe_measurements(
-            self.decide, FlightObserver.report_ms, neighbours=FlightObserver.neighbours
+            self.gather, FlightObserver.report_ms, neighbours=FlightObserver.neighbours
         )
 
     def on_node_up(self, node: Node) -> None:
@@ -86,21 +90,39 @@ class UavDdqn(XApp):
             self.map.locate(briefing)
         self.observer.watch.brief(briefing)
 
-    def decide(self, report: UeMeasurements) -> None:
+    def gather(self, report: UeMeasurements) -> None:
+        """All nodes' reports of an instant are decided on together, which takes little longer than one."""
+        if not self._reports:
+            self.after(0, self.decide)
+        self._reports[report.node] = report
+
+    async def decide(self) -> None:
+        report, self._reports = _joined(list(self._reports.values())), {}
         ours = self.ours.searchsorted(report.ue_id, "right") > self.ours.searchsorted(report.ue_id)
         report = report if ours.all() else report.rows(ours)
         if not len(report):
             return
         if isinstance(self.map, FlownMap):
-            self.map.hear(report)
+            self.map.latest = report
 
         steered = self.steering.apply(report)
         observation = self.observer.observe(report if steered is report else steered.rows(_as_before(steered, report)))
-        if planned := len(observation.ue_id):
-            self.rc.handover(*self.observer.act(observation, best_actions(self.network, observation)))
+        planned = len(observation.ue_id)
+        self.count_decisions(len(report), len(report) - planned)
         if planned < len(steered):
             self.rc.handover(*safe_rule(steered.rows(np.isin(steered.ue_id, observation.ue_id, invert=True))))
-        self.count_decisions(len(report), len(report) - planned)
+        if planned:
+            await self._follow_network(observation)
+
+    async def _follow_network(self, observation: Observation) -> None:
+        """A cell that has just refused a UAV as full is masked, so that the next best gets its turn."""
+        if full := [cell for cell, until_ms in self._full_until_ms.items() if until_ms > self.now_ms]:
+            neighbours = observation.cells[:, 1:]
+            neighbours[np.isin(neighbours, full)] = NO_CELL
+        ue_id, target = self.observer.act(observation, best_actions(self.network, observation))
+        for refusal in (await self.rc.handover(ue_id, target)).refusals:
+            if refusal.cause == Cause.FUNCTION_RESOURCE_LIMIT:
+                self._full_until_ms[int(target[refusal.row])] = self.now_ms + FULL_FOR_MS
 
     def _use(self, radio_map: RadioMap | FlownMap) -> None:
         self.map = radio_map
@@ -108,6 +130,11 @@ class UavDdqn(XApp):
 
     def _cells(self) -> list[int]:
         return [cell for node in self.nodes.values() for cell in node.cells]
+
+
+def _joined(reports: list[UeMeasurements]) -> UeMeasurements:
+    columns = (np.concatenate([getattr(report, name) for report in reports]) for name in UeMeasurement._fields)
+    return UeMeasurements(reports[-1].node, reports[-1].time_ms, *columns)
 
 
 def _as_before(steered: UeMeasurements, report: UeMeasurements) -> BoolArray:

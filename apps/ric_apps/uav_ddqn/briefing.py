@@ -1,7 +1,6 @@
 """The rApp that passes flight plans and position fixes from O1 on to the xApp, as A1 enrichment information."""
 
 import math
-from contextlib import suppress
 
 from ric.sdk import O1Data, PolicyError, RApp
 from ric_schemas.flights import FLIGHTS_JOB, Briefing, Flight
@@ -11,9 +10,11 @@ AIRBORNE_M = 15.0
 
 class FlightDesk(RApp):
     async def on_period(self, data: O1Data) -> None:
-        # The next briefing replaces a lost one, and the xApp notices when none comes.
-        with suppress(PolicyError):
+        try:
             await self.a1.put_enrichment(FLIGHTS_JOB, briefing(data).model_dump(exclude_none=True))
+        except PolicyError as error:
+            # The next briefing replaces a lost one, and the xApp notices when none comes.
+            self.logger.warning("the flight plans were not delivered: %s", error)
 
 
 def briefing(data: O1Data) -> Briefing:

@@ -19,10 +19,10 @@ MASKED = -1e4
 class Hyperparameters:
     discount: float = 0.85
     batch: int = 192
-    replay: int = 200_000
+    replay: int = 60_000
     target_every: int = 50
     """Updates between copies to the target network."""
-    exploration: float = 0.01
+    exploration: float = 0.005
     huber_delta: float = 4.0
     """Large, since a loss that discounts rare large errors would overlook outages."""
     max_gradient: float = 5.0
@@ -103,7 +103,8 @@ class Learner:
         with torch.no_grad():
             best = self.online(torch.from_numpy(features), torch.from_numpy(allowed)).argmax(dim=1).numpy()
         any_allowed = (self._rng.random(allowed.shape) + allowed).argmax(axis=1)
-        return np.where(self._rng.random(len(best)) < self.settings.exploration, any_allowed, best)
+        exploring = self._rng.random(len(best)) < self.settings.exploration
+        return np.where(exploring, any_allowed, best).astype(np.int64)
 
     def update(self, learning_rate: float) -> float:
         """One step of gradient descent. Returns the loss."""

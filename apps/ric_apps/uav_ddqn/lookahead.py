@@ -34,8 +34,14 @@ def outlooks(levels: Levels, load_db: float, outage_weight: Float32Array) -> Flo
 
 
 def outage_chance(sinr_db: Float32Array, spread_db: Float32Array) -> Float32Array:
-    """A logistic curve, whose tails suit a map's errors better than a Gaussian's."""
-    chance: Float32Array = 1 / (1 + np.exp(np.minimum((sinr_db - OUTAGE_DB) / (0.2 + 0.3 * spread_db), 30)))
+    """From drifting below the threshold, or from losing the line of sight, which no margin makes safe.
+
+    The second term is a regression on flights over a training site.
+    """
+    margin_db = np.maximum(sinr_db - OUTAGE_DB, -5)
+    drifting = 1 / (1 + np.exp(np.minimum(margin_db / (0.25 + 0.2 * spread_db), 30)))
+    blocked = 5e-4 * np.square(np.square(np.minimum(spread_db, 3.5))) * np.exp(margin_db / -4)
+    chance: Float32Array = np.minimum(drifting + blocked, 1)
     return chance
 
 

@@ -10,8 +10,8 @@ from ric_schemas.columns import Float32Array
 
 CANDIDATES = 9
 FEATURES = 20
-OWED, OUTAGE_WEIGHT = 0, 1
-"""Where two of the features are."""
+OWED, OUTAGE_WEIGHT, RISK, SINR = 0, 1, 7, 8
+"""Where some of the features are."""
 JOINABLE_DB = -10.0
 """A handover to a cell that is measured below this would fail, so that action is masked."""
 _STEPS = np.array([-2, 1, 2, 3, 6, 12, 25])
@@ -55,8 +55,8 @@ class FlightObserver(Observer):
         features[OWED], features[OUTAGE_WEIGHT] = owed[1], np.log10(weight) - 1.5
         features[2:5] = owed[3:6]
         features[5:8] = np.sqrt(risk)
-        features[8] = (sinr_db - OUTAGE_DB) / 4 - 1
-        features[9:13] = (expected_db[[1, 3, 4, 6]] - OUTAGE_DB) / 4 - 1
+        features[SINR] = _scaled(sinr_db)
+        features[9:13] = _scaled(expected_db[[1, 3, 4, 6]])
         features[13], features[14] = surprise_db / 2, np.where(change_db == change_db, change_db, 0)
         features[15:18] = spread_db[[1, 3, 5]] / 2 - 1
         features[18], features[19] = watch.missed_m[rows, None] / 4, np.arange(CANDIDATES) == 0
@@ -66,6 +66,14 @@ class FlightObserver(Observer):
         valid = (sinr_db >= JOINABLE_DB) & (known_cells[cells] == cell_id)
         valid[:, 0] = True
         return Observation(report.ue_id, features.transpose(1, 2, 0), np.where(valid, cell_id, NO_CELL))
+
+
+def _scaled(sinr_db: Float32Array) -> Float32Array:
+    return (sinr_db - OUTAGE_DB) / 4 - 1
+
+
+def unscaled_db(feature: Float32Array) -> Float32Array:
+    return 4 * (feature + 1) + OUTAGE_DB
 
 
 def measured_sinr_db(report: UeMeasurements, load_db: float) -> Float32Array:

@@ -55,7 +55,8 @@ class Geometry:
         return pixel
 
     def layer(self, place_m: Float32Array) -> Int64Array:
-        return np.clip(place_m[:, 2] / HEIGHT_STEP_M, 0, HEIGHTS - 1).astype(np.int64)
+        layer: Int64Array = np.clip(place_m[:, 2] / HEIGHT_STEP_M, 0, HEIGHTS - 1).astype(np.int64)
+        return layer
 
 
 @dataclass(frozen=True)

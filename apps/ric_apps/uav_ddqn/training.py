@@ -13,12 +13,12 @@ from ric_apps.learning.networks import load_weights, to_onnx
 from ric_apps.learning.training import Training
 from ric_apps.uav_ddqn.briefing import briefing
 from ric_apps.uav_ddqn.ddqn import Hyperparameters, Learner, QNetwork, Transitions, average
-from ric_apps.uav_ddqn.observer import CANDIDATES, FEATURES, OWED, FlightObserver
+from ric_apps.uav_ddqn.observer import CANDIDATES, FEATURES, OWED, RISK, FlightObserver
 from ric_apps.uav_ddqn.policy import NETWORK, NETWORK_FILE
 from ric_apps.uav_ddqn.radio_map import RadioMap
 from ric_apps.uav_ddqn.survey import survey_map
 from ric_apps.uav_ddqn.watch import Watch
-from ric_schemas.columns import Float64Array
+from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
 from ric_schemas.o1 import O1Feedback
 
 FLIGHT_SCENARIOS: dict[str, Mapping[str, object]] = {
@@ -28,9 +28,13 @@ FLIGHT_SCENARIOS: dict[str, Mapping[str, object]] = {
     "straying": {"site_seed": 9004, "flights.error_m": 10, "flights.speed_error": 0.1},
 }
 """Changes to the training scenario, one set for each agent."""
+SURVEY_FLIGHTS = 1200
+"""At most. A rougher map than the app's is quicker to fit, and shows the agent more surprises."""
 UAVS = 64
 OUTAGE_WEIGHTS = np.geomspace(5, 150, UAVS)
 """One for each UAV. The network is told it, so one network serves the whole range."""
+QUIET_SHARE = 0.15
+"""Of the steps that stay on a safe cell, those that go into the replay buffer."""
 LONGEST_GAP = 6
 """In steps. A failed handover keeps a UAV out of the reports for less than this."""
 
@@ -47,11 +51,11 @@ class Schedule:
         return self.first_rate + (self.last_rate - self.first_rate) * done / max(self.rounds - 1, 1)
 
 
-FROM_SCRATCH = Schedule(rounds=30)
-FINE_TUNING = Schedule(rounds=10, first_rate=5e-4)
+FROM_SCRATCH = Schedule(rounds=8)
+FINE_TUNING = Schedule(rounds=5, first_rate=5e-4)
 
 
-class _BriefedObserver(FlightObserver):
+class BriefedObserver(FlightObserver):
     """The environment has no A1, so this does the rApp's work too."""
 
     def on_o1(self, data: O1Data) -> None:
@@ -66,9 +70,10 @@ class Agent:
     """A learner, and the flights that it learns from."""
 
     def __init__(self, site: Site, radio_map: RadioMap, start: QNetwork, rng: np.random.Generator) -> None:
+        self._rng = rng
         self.learner = Learner(start, rng, Hyperparameters())
         flown = site.variant({"ues.count": UAVS, "ues.modes": ["uav"], "handover.max_ues_per_cell": UAVS})
-        self._env = flown.environment(lambda: _BriefedObserver(Watch(radio_map, OUTAGE_WEIGHTS)), reward)
+        self._env = flown.environment(lambda: BriefedObserver(Watch(radio_map, OUTAGE_WEIGHTS)), reward)
         self._experience = self._fly(int(rng.integers(2**62)))
 
     def learn(self, steps: int, learning_rate: float) -> dict[str, float]:
@@ -90,7 +95,7 @@ class Agent:
             # What the discount cuts off the future is made up from the look-ahead's estimate of it.
             owed = (1 - self.learner.settings.discount) * features[:, 0, OWED]
             columns = last_features, last_allowed, last_action, (earned - owed).astype(np.float32), features, allowed
-            ended = deciding & (gap < LONGEST_GAP)
+            ended = deciding & (gap < LONGEST_GAP) & self._worth_keeping(last_features, last_action)
             self.learner.replay.add(Transitions(*(torch.from_numpy(column[ended]) for column in columns)))
 
             action = self.learner.act(features, allowed)
@@ -100,6 +105,11 @@ class Agent:
             earned += rewards
             gap += np.where(truncated, LONGEST_GAP, 1)
             yield float(rewards.mean())
+
+    def _worth_keeping(self, features: Float32Array, action: Int64Array) -> BoolArray:
+        """Most steps stay on a safe cell. Thinning them by what was known beforehand biases no value."""
+        telling: BoolArray = (action != 0) | (features[:, 0, RISK] > 0.15)
+        return telling | (self._rng.random(UAVS) < QUIET_SHARE)
 
 
 def rounds(
@@ -128,7 +138,9 @@ def train(site: Site, training: Training, survey_flights: int) -> None:
     else:
         sites, schedule = [site.variant(changes) for changes in FLIGHT_SCENARIOS.values()], FROM_SCRATCH
     first = training.restore(network=network)
-    agents = [Agent(each, survey_map(each, survey_flights), network, training.rng) for each in sites]
+    agents = [
+        Agent(each, survey_map(each, min(survey_flights, SURVEY_FLIGHTS)), network, training.rng) for each in sites
+    ]
 
     for done, figures in enumerate(rounds(agents, network, schedule, first), start=first + 1):
         training.log(done * schedule.steps, **figures)

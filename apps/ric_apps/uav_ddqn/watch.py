@@ -100,7 +100,8 @@ class Watch:
         """(columns, steps, UAVs, cells) at so many steps from now, for cell indices (UAVs, cells)."""
         step = (now_ms - self._start_ms[rows]) // STEP_MS + (steps + PAST_STEPS)[:, None]
         place = (rows * NEAR_STEPS + np.minimum(np.maximum(step, 0), NEAR_STEPS - 1)) * self._outlook.shape[2]
-        return self._outlook.reshape(-1, len(Column)).take(place[:, :, None] + cells, axis=0).transpose(3, 0, 1, 2)
+        values: Float32Array = self._outlook.reshape(-1, len(Column)).take(place[:, :, None] + cells, axis=0)
+        return values.transpose(3, 0, 1, 2)
 
     def note_load(self, load_db: Float32Array) -> None:
         """Take samples into a running mean."""

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from e2sim.ran.radio import channel_map
+from e2sim.scenario_files import load_scenario
+from ric.sdk import NO_CELL, UeMeasurements
+from ric_apps.uav_ddqn.course import expected_course, leg_of
+from ric_apps.uav_ddqn.lookahead import handovers_owed
+from ric_apps.uav_ddqn.observer import measured_sinr_db
+from ric_apps.uav_ddqn.survey import survey_map
+from ric_schemas.flights import FiledPlan, Flight, Waypoint
+from riclab.learning.site import SimulatedSite
+
+CORNER = tuple(Waypoint(x_m=x, y_m=y, z_m=100, speed_m_s=20) for x, y in [(0, 0), (400, 0), (400, 400)])
+
+
+@pytest.mark.parametrize(
+    ("position_m", "leg"),
+    [((100, 59, 100), 0), ((100, 0, 161), None), ((-61, 0, 100), None), ((350, 200, 100), 1), ((200, 200, 100), None)],
+)
+def test_a_uav_is_on_its_plan_within_the_corridor(position_m, leg):
+    assert leg_of(FiledPlan(ue_id=0, waypoints=CORNER), position_m, 60) == leg
+
+
+def course_m(times_s, acceleration_m_s2):
+    plan = FiledPlan(ue_id=0, waypoints=CORNER, acceleration_m_s2=acceleration_m_s2)
+    flight = Flight(ue_id=0, plan=plan, position_m=(200, 0, 100), velocity_m_s=(20, 0, 0))
+    return expected_course(flight, 0).at(np.array(times_s))[:, :2]
+
+
+def test_the_course_follows_the_waypoints_and_stays_at_the_last():
+    assert course_m([-0.5, 5, 15, 99], None).tolist() == [[190, 0], [300, 0], [400, 100], [400, 400]]
+
+
+def test_the_course_swings_wide_of_a_corner():
+    # The velocity changes by 20 √2 m/s, which takes 4 s, at a mean of 10 m/s along each axis.
+    assert course_m([14], 5 * 2**0.5)[0] == approx([440, 40])
+
+
+def test_a_cell_owes_a_handover_only_if_another_lasts_longer():
+    risk = np.zeros((5, 1, 3), np.float32)
+    risk[2, 0, 0], risk[3, 0, 1] = 50, 0.25
+    assert handovers_owed(risk)[:, 0].tolist() == [[1, 0.25, 0], [1, 0.25, 0], [0, 0.25, 0], [0, 0, 0], [0, 0, 0]]
+
+
+def test_a_neighbours_sinr_has_the_serving_cell_as_interference():
+    # Cells of 4, 2 and 2 mW at half load give 4 / 2 and 2 / 3.
+    def db(*values):
+        return 10 * np.log10(np.array(values, np.float32))
+
+    levels = db([2, np.nan])
+    report = UeMeasurements("", 0, np.array([0]), np.array([1]), db(4), None, db(2), [[2, NO_CELL]], levels, None)
+    assert measured_sinr_db(report, db(0.5)[0])[0] == approx(db(2, 2 / 3, np.nan), abs=1e-4, nan_ok=True)
+
+
+def test_the_map_predicts_levels_that_it_never_saw_better_than_the_shadowing():
+    scenario = load_scenario("uav-city", {"layout.sites": 3, "ues.uav.height_m": [105, 130], "site_seed": 5})
+    radio_map, channel = survey_map(SimulatedSite(scenario), 200), channel_map(scenario)
+    place_m = np.random.default_rng(0).uniform([-300, -300, 108], [300, 300, 127], (2000, 3)).astype(np.float32)
+
+    true_dbm = channel.rsrp_dbm(place_m.T)[channel.deployment.cells.id.argsort()].T
+    # TR 36.777 gives shadowing of 4.64 exp(-0.0066 h) = 2.1 dB.
+    assert np.std(radio_map.predict(place_m).rsrp_dbm - true_dbm) < 1.5
+    assert radio_map.covers(place_m).all()
+    assert not radio_map.covers(np.array([[0, 0, 200], [5000, 0, 120]], np.float32)).any()

@@ -1,13 +1,13 @@
 """Measures what open pages cost a RIC that serves 1,000 UEs. Run it with Python; it takes about three minutes.
 
-Beside the simulator and `a3`, a node in this process sends indications of 1,000 UEs through the RIC to an app in this
-process. Rounds with and without pages alternate. A page is a client that asks as the real one does, and draws nothing.
+Two equal platforms run side by side, and the pages change over from one to the other in each round. A node in this
+process sends indications through each RIC in turn to an app in this process, so both meet the same load on the machine.
+A page is a process that asks as the real one does, and draws nothing.
 """
 
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -22,7 +22,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.message import Message, decode_frame, encode_frame
 from ric_schemas.session import Registration
 
-UES, PAGES, ROUNDS, ROUND_S, GAP_S = 1000, 3, 4, 10, 0.005
+UES, PAGES, ROUNDS, ROUND_S, GAP_S = 1000, 3, 4, 15, 0.003
 NODE = "bench"
 
 
@@ -50,19 +50,23 @@ def join(address):
     return node, app, wait_for(app, mt.RIC_SUB_RESP).subscription_id
 
 
-def latencies_us(address):
-    node, app, subscription_id = join(address)
-    # The RIC never reads it: only the size counts, which is that of ten measurements and three ids for each UE.
-    frame = encode_frame([Message(mt.RIC_INDICATION, bytes(13 * 8 * UES), NODE, subscription_id)])
+def latencies_us(addresses):
+    """(indications, RICs)"""
+    links = [join(address) for address in addresses]
     taken, end_s = [], time.monotonic() + ROUND_S
-    with node, app:
-        while time.monotonic() < end_s:
+    while time.monotonic() < end_s:
+        for node, app, subscription_id in links:
+            # The RIC never reads it. Its size is that of ten measurements and three ids for each UE.
+            frame = encode_frame([Message(mt.RIC_INDICATION, bytes(13 * 8 * UES), NODE, subscription_id)])
             sent_s = time.perf_counter()
             node.send(frame)
             wait_for(app, mt.RIC_INDICATION)
             taken.append(1e6 * (time.perf_counter() - sent_s))
             time.sleep(GAP_S)
-    return taken
+    for node, app, _ in links:
+        node.close()
+        app.close()
+    return np.reshape(taken, (-1, len(links)))
 
 
 def be_a_page(url):
@@ -90,23 +94,30 @@ def cpu_s(processes):
     return np.array([sum(process.cpu_times()[:2]) for process in processes])
 
 
-def main():
-    ports = {"ric_port": 0, "a1_port": 0, "http_port": 0, "mqtt_port": 0}
-    with riclab.up("hex-macro", ["a3"], settings={"ues.count": UES}, log_level="error", **ports) as platform:
-        ric, taken = psutil.Process(platform.pids["ric"]), defaultdict(list)
-        print("pages  median µs  p90 µs  p99 µs  CPU % of the RIC, then the worker")
-        for count in (0, PAGES) * ROUNDS:
-            with pages_open(platform.http_url, count):
-                processes = [ric, *ric.children()]
-                before_s = cpu_s(processes)
-                taken[count] += (latest := latencies_us(platform.ric))
-                load_pct = 100 * (cpu_s(processes) - before_s) / ROUND_S
-            print(count, np.percentile(latest, [50, 90, 99]).round(), load_pct.round(1), flush=True)
+def measure_round(unwatched, watched):
+    rics = [psutil.Process(platform.pids["ric"]) for platform in (unwatched, watched)]
+    with pages_open(watched.http_url, PAGES):
+        while rics[0].children():
             time.sleep(1)
-            while ric.children():
-                time.sleep(1)
-        for count, values in taken.items():
-            print(count, np.percentile(values, [50, 90, 99]).round(), f"over all {len(values)} indications")
+        processes = [*rics, *rics[1].children()]
+        before_s = cpu_s(processes)
+        taken = latencies_us([unwatched.ric, watched.ric])
+        load_pct = 100 * (cpu_s(processes) - before_s) / ROUND_S
+    print(f"{describe(taken)}; CPU % of both RICs and the worker {load_pct.round(1)}", flush=True)
+    return taken
+
+
+def describe(taken):
+    without, with_pages = np.percentile(taken, [10, 50, 90, 99], axis=0).round().T
+    return f"p10, p50, p90, p99 in µs: without pages {without}, with {with_pages}"
+
+
+def main():
+    options = {"ric_port": 0, "a1_port": 0, "http_port": 0, "mqtt_port": 0, "settings": {"ues.count": UES}}
+    with ExitStack() as stack:
+        pair = [stack.enter_context(riclab.up("hex-macro", ["a3"], log_level="error", **options)) for _ in range(2)]
+        taken = np.concatenate([measure_round(*pair[::step]) for step in (1, -1) * (ROUNDS // 2)])
+    print(f"All {len(taken)} pairs: {describe(taken)}")
 
 
 if __name__ == "__main__":

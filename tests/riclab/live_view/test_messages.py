@@ -1,6 +1,7 @@
 """From a real RIC's messages to the log, the UEs' diaries and the rates."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -42,16 +43,16 @@ class Watched:
         self.feed.watched = True
 
     def answer(self, message_type, payload):
-        self.feed.receive(self.node, self.node.outbox[-1].reply(message_type, payload))
+        self.feed.receive(self.node, replace(self.node.outbox[-1].reply(message_type, payload), time_ms=710))
 
     def indicate(self, count=1):
         for _ in range(count):
-            self.feed.receive(self.node, Message(mt.RIC_INDICATION, bytes(2500), "gnb", 1))
+            self.feed.receive(self.node, Message(mt.RIC_INDICATION, bytes(2500), "gnb", 1, time_ms=700))
 
     def hand_over(self, app, targets, node="gnb"):
         control = rc.HandoverControl(ue_id=np.array(list(targets)), target_cell=np.array(list(targets.values())))
         request = e2ap.ControlRequest(ran_function_id=3, message=control)
-        self.feed.receive(app, Message(mt.RIC_CONTROL_REQ, request, node, transaction_id=5, time_ms=700))
+        self.feed.receive(app, Message(mt.RIC_CONTROL_REQ, request, node, transaction_id=5, time_ms=9999))
         self.feed.release()
 
     def lines(self, kind="all", text=""):
@@ -83,7 +84,8 @@ def test_an_indication_is_listed_once_with_its_subscribers(watched):
     assert watched.lines() == [("gnb", "boss, clerk", "RIC_INDICATION", "rc-measurements, subscription 1, 2.5 kB")]
 
 
-def test_each_ue_gets_its_own_outcome_also_when_a_conflict_splits_the_control(watched):
+def test_each_ue_gets_its_outcome_at_the_rans_time_also_when_a_conflict_splits_the_control(watched):
+    watched.indicate()
     watched.hand_over(watched.boss, {1: 11})
     assert watched.diary(1) == [(700, "boss", "Hand over to 11", "No answer yet")]
     watched.answer(mt.RIC_CONTROL_ACK, e2ap.ALL_ADMITTED)
@@ -92,9 +94,9 @@ def test_each_ue_gets_its_own_outcome_also_when_a_conflict_splits_the_control(wa
     watched.answer(mt.RIC_CONTROL_ACK, e2ap.ControlAcknowledge(refusals=(full,)))
 
     lost, won = watched.diary(1)
-    assert won == (700, "boss", "Hand over to 11", "Admitted")
+    assert won == (710, "boss", "Hand over to 11", "Admitted")
     assert lost[1] == "clerk" and lost[3].startswith("Refused") and "boss" in lost[3]
-    assert watched.diary(2) == [(700, "clerk", "Hand over to 12", "Admitted")]
+    assert watched.diary(2) == [(710, "clerk", "Hand over to 12", "Admitted")]
     assert watched.diary(3)[0][3] == "Refused: cell 13 is full [ricRequest/control-failed-to-execute]"
 
 

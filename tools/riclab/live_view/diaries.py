@@ -11,12 +11,11 @@ from ric_schemas import message_types as mt
 from ric_schemas import rc
 from ric_schemas.e2ap import ControlMessage, ControlRequest
 from ric_schemas.message import Message, ProtocolError
-from riclab.live_view.exchange import Sighting
+from riclab.live_view.exchange import APP, NODE, Sighting
 
 PER_UE = 30
 MAX_UES = 20_000
 MAX_OPEN_CONTROLS = 4000
-APP = "app "
 
 
 @dataclass(slots=True)
@@ -33,6 +32,8 @@ class Diaries:
     def __init__(self) -> None:
         self._by_ue: OrderedDict[int, deque[Happening]] = OrderedDict()
         self._open: OrderedDict[tuple[str, int], list[Happening]] = OrderedDict()
+        self._ran_ms = 0
+        """The time in the latest message from a node. That in an app's header is its own process's."""
 
     def of(self, ue: int) -> list[Happening]:
         """Newest first."""
@@ -46,6 +47,8 @@ class Diaries:
 
     def add_message(self, seen: Sighting) -> None:
         """Controls are followed on the apps' side of the RIC, where outcomes include lost conflicts and time-outs."""
+        if seen.inbound and seen.party.startswith(NODE):
+            self._ran_ms = seen.time_ms
         if seen.payload is None or not seen.party.startswith(APP):
             return
         message, key = Message(seen.type, seen.payload), (seen.party, seen.transaction_id)
@@ -55,11 +58,11 @@ class Diaries:
             if len(self._open) > MAX_OPEN_CONTROLS:
                 self._open.popitem(last=False)
         elif not seen.inbound and seen.type in mt.ANSWERS[mt.RIC_CONTROL_REQ]:
-            _settle(self._open.pop(key, []), message)
+            _settle(self._open.pop(key, []), message, self._ran_ms)
 
     def _add_control(self, seen: Sighting, control: ControlMessage) -> list[Happening]:
         rows = [
-            Happening(seen.time_ms, what, seen.party.removeprefix(APP), "No answer yet") for what in orders(control)
+            Happening(self._ran_ms, what, seen.party.removeprefix(APP), "No answer yet") for what in orders(control)
         ]
         for ue, happening in zip(control.ue_id.tolist(), rows, strict=True):
             self._add(ue, happening)
@@ -85,9 +88,9 @@ def orders(control: ControlMessage) -> list[str]:
     return ["An undecoded control"] * len(control.ue_id)
 
 
-def _settle(rows: list[Happening], answer: Message) -> None:
+def _settle(rows: list[Happening], answer: Message, time_ms: int) -> None:
     for happening in rows:
-        happening.outcome = "Admitted"
+        happening.outcome, happening.time_ms = "Admitted", time_ms
     for refusal in refusals_in(answer, np.arange(len(rows)), range(len(rows))):
         rows[refusal.row].outcome = f"Refused: {refusal.detail:.300} [{refusal.cause}]"
         rows[refusal.row].failed = True

@@ -11,7 +11,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.message import Message, ProtocolError
 from ric_schemas.session import IndicationsDropped, Registration
 from riclab.live_view.diaries import orders
-from riclab.live_view.exchange import Census, LogKind, Sighting
+from riclab.live_view.exchange import NODE, Census, LogKind, Sighting
 
 KEPT_PER_TYPE = 1000
 """By type, so that frequent messages do not push out rare ones."""
@@ -45,7 +45,7 @@ class MessageLog:
         subscriptions = {each.id: each for each in census.subscriptions}
         for seen in sightings:
             # One connection may carry several nodes.
-            party = seen.node if seen.party.startswith("node ") and seen.node else seen.party.partition(" ")[2]
+            party = seen.node if seen.party.startswith(NODE) and seen.node else seen.party.partition(" ")[2]
             sender, receiver = (party, "RIC") if seen.inbound else ("RIC", party)
             summary, failed = _summarise(seen)
             if seen.type == mt.RIC_INDICATION and (subscription := subscriptions.get(seen.subscription_id)):

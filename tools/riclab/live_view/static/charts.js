@@ -4,6 +4,7 @@ import { BLUE, FAINT, VERMILION, axis, begin, drawAxes, roundRange } from "./axe
 import { byId, element, number, setText } from "./dom.js";
 
 const LEAST_SPAN_S = 20;
+const MEAN_OF = 5;
 const STYLES = [
   { strokeStyle: BLUE, dashes: [] },
   { strokeStyle: VERMILION, dashes: [3, 2] },
@@ -21,7 +22,8 @@ export class Chart {
     this.#canvas.role = "img";
     this.#canvas.ariaLabel = `${title} in ${unit}, over simulated time`;
     const legend = element("ul", "legend", ...names.map((name, index) => element("li", "", name, this.#latest[index])));
-    parent.append(element("figure", "", element("figcaption", "", title), legend, element("div", "plot", this.#canvas)));
+    const plot = element("div", "plot", this.#canvas);
+    parent.append(element("figure", "", element("figcaption", "", title), legend, plot));
     new ResizeObserver(() => this.#draw()).observe(this.#canvas);
   }
 
@@ -35,7 +37,7 @@ export class Chart {
   #draw() {
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     const { times, series, empty } = this.#data;
-    const { unit, fromZero, leastSpan } = this.#options;
+    const { unit, fromZero, leastSpan, xTitle = "Time (s)" } = this.#options;
     const pen = begin(this.#canvas);
     if (!series.flat().some(Number.isFinite)) {
       Object.assign(pen, { fillStyle: FAINT, textAlign: "center" }).fillText(empty, width / 2, height / 2);
@@ -43,7 +45,7 @@ export class Chart {
     }
     const x = axis(times[0], Math.max(times.at(-1), times[0] + LEAST_SPAN_S), fromZero ? 40 : 48, width - 10);
     const y = axis(...roundRange([fromZero ? 0 : null, ...series.flat()], 3, leastSpan), height - 30, 10);
-    drawAxes(pen, x, y, { xTitle: "Time (s)", yTitle: unit, xGap: 36, yGap: 16 });
+    drawAxes(pen, x, y, { xTitle, yTitle: unit, xGap: 36, yGap: 16 });
     series.forEach((values, index) => {
       Object.assign(pen, { strokeStyle: STYLES[index].strokeStyle, lineWidth: 1.6, lineJoin: "round" });
       pen.setLineDash(STYLES[index].dashes);
@@ -58,15 +60,24 @@ export class Chart {
 
 const KPIS = [
   ["Throughput per UE", "Mbit/s", 2, { Mean: "throughput_mbps", "5th percentile": "throughput_p5_mbps" }],
-  ["Handovers", "per s", 0, { Completed: "handovers_per_s", "Ping-pong": "ping_pongs_per_s" }],
-  ["Failures", "per s", 0, { "Re-establishments": "reestablishments_per_s", Handovers: "handover_failures_per_s" }],
+  ["Handovers", "per s", 1, { Completed: "handovers_per_s", "Ping-pong": "ping_pongs_per_s" }],
+  ["Failures", "per s", 1, { "Re-establishments": "reestablishments_per_s", Handovers: "handover_failures_per_s" }],
   ["Outage", "% of time", 1, { "Mean over UEs": "outage_pct" }],
 ].map(([title, unit, digits, keys]) => {
-  const options = { title, unit, digits, names: Object.keys(keys), fromZero: true, leastSpan: digits ? 0.1 : 2 };
+  const xTitle = `Time (s), ${MEAN_OF} s means`;
+  const options = { title, unit, digits, xTitle, names: Object.keys(keys), fromZero: true, leastSpan: 0.5 };
   return [new Chart(byId("kpis"), options), Object.values(keys)];
 });
 
+/** Counts in a single second are too noisy to show a trend. */
+function movingMeans(values) {
+  return values.map((_, index) => {
+    const recent = values.slice(Math.max(index + 1 - MEAN_OF, 0), index + 1);
+    return recent.includes(null) ? null : recent.reduce((a, b) => a + b) / recent.length;
+  });
+}
+
 export function showKpis(points) {
   const column = (key) => points.map((point) => point[key]);
-  for (const [chart, keys] of KPIS) chart.show(column("time_s"), keys.map(column));
+  for (const [chart, keys] of KPIS) chart.show(column("time_s"), keys.map(column).map(movingMeans));
 }

@@ -8,7 +8,8 @@ import { showLog, showPolicies, showRoster, showUe } from "./panels.js";
 
 const EVERY_MS = 500;
 const TIMEOUT_MS = 70_000;
-const QUIET_S = 4;
+/** O1 data is missed once it is so many times later than playback allows for. */
+const QUIET_LAGS = 3;
 
 let ue = null;
 /** The policy whose body is to be fetched. */
@@ -50,9 +51,10 @@ function showLink(text) {
 }
 
 function mapNote({ roster, broker, quiet_s }, frame) {
-  if (quiet_s > QUIET_S || !frame) {
+  const overdue = 1000 * quiet_s > QUIET_LAGS * map.playback.lagMs;
+  if (overdue || !frame) {
     if (!roster.nodes.length) return "No E2 node is connected. Start one with riclab serve e2sim.";
-    if (quiet_s <= QUIET_S) return "Waiting for O1 data…";
+    if (!overdue) return "Waiting for O1 data…";
     return `No O1 data for ${number(quiet_s)} s. The broker at ${broker} is away, or the nodes publish none.`;
   }
   return frame.schematic ? "This recording has no positions. UEs are drawn around their serving cells." : "";

@@ -84,11 +84,12 @@ export class NetworkMap {
     }
     if (this.#coloured.frame !== frame) this.#coloured = { frame, fills: colours(frame) };
 
-    const few = spots.length <= MAX_LINKED_UES;
+    const isVisible = (spot) => spot && x.from < spot[0] && spot[0] < x.to && y.to < spot[1] && spot[1] < y.from;
+    const few = spots.filter(isVisible).length <= MAX_LINKED_UES;
     Object.assign(pen, { strokeStyle: "#c5ced6", lineWidth: 0.8 });
-    if (few) spots.forEach((spot, row) => line(pen, spot, cellSpots.get(serving[row])));
+    if (few) spots.forEach((spot, row) => isVisible(spot) && line(pen, spot, cellSpots.get(serving[row])));
     spots.forEach((spot, row) => {
-      if (!spot) return;
+      if (!isVisible(spot)) return;
       pen.fillStyle = this.#coloured.fills[row];
       circle(pen, spot, few ? 3.6 : 2.5).fill();
     });
@@ -96,7 +97,7 @@ export class NetworkMap {
       drawMark(pen, spots[frame.rows.get(ue)], cell, few && cellSpots.get(cell), playback.age(timeMs));
     }
     pen.globalAlpha = 1;
-    drawCells(pen, frame, cellSpots, ([atX, atY]) => x.from < atX && atX < x.to && y.to < atY && atY < y.from);
+    drawCells(pen, frame, cellSpots, isVisible);
     const row = frame.rows.get(this.#selected);
     if (spots[row]) drawSelection(pen, this.#selected, spots[row], cellSpots.get(serving[row]));
   }
@@ -139,7 +140,7 @@ function drawMark(pen, spot, cell, cellSpot, age) {
 function drawCells(pen, frame, cellSpots, isVisible) {
   const cells = frame.cell_id
     .map((id, index) => ({ id, spot: cellSpots.get(id), angle: (-frame.cell_azimuth_deg[index] / 360) * TURN }))
-    .filter(({ spot }) => spot && isVisible(spot));
+    .filter(({ spot }) => isVisible(spot));
   for (const site of Map.groupBy(cells, ({ spot }) => String(spot)).values()) {
     for (const { id, spot: [x, y], angle } of site) {
       const alone = site.length === 1;

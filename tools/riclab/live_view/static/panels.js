@@ -12,22 +12,24 @@ const CLOCK = new Intl.DateTimeFormat("en-GB", {
 });
 
 const rate = (perSecond) => number(perSecond, perSecond > 0 && perSecond < 9.5 ? 1 : 0);
+const period = (ms) => (ms ? `${ms} ms` : "on event");
 
 export function showRoster({ nodes, apps, subscriptions, left_out }) {
   fillTable("nodes", nodes.map((node) => ({ cells: [node.name, node.cells, rate(node.indications_per_s)] })));
-  fillTable("apps", apps.map((app) => ({
-    cells: [app.name, app.priority, rate(app.indications_per_s), rate(app.controls_per_s), app.conflicts_lost, app.dropped],
-    failed: app.dropped > 0,
+  fillTable("apps", apps.map(({ name, priority, indications_per_s, controls_per_s, conflicts_lost, dropped }) => ({
+    cells: [name, priority, rate(indications_per_s), rate(controls_per_s), conflicts_lost, dropped],
+    failed: dropped > 0,
   })));
   fillTable("subscriptions", subscriptions.map(({ id, kind, node, apps, period_ms, indications_per_s }) => ({
-    cells: [`${id} ${kind}`, node, apps.join(", "), period_ms ? `${period_ms} ms` : "on event", rate(indications_per_s)],
+    cells: [`${id} ${kind}`, node, apps.join(", "), period(period_ms), rate(indications_per_s)],
   })));
   setText(byId("roster-note"), left_out ? `And ${left_out} more.` : "");
 }
 
 export function showPolicies({ rows, left_out, problem }, onOpen) {
   const make = (policy) => {
-    const button = element("button", "", element("b", "", policy.id), element("small", "", policy.type), element("span", ""));
+    const lines = [element("b", "", policy.id), element("small", "", policy.type), element("span", "")];
+    const button = element("button", "", ...lines);
     button.title = `${policy.id}\n${policy.type}`;
     button.addEventListener("click", () => onOpen(policy));
     return element("li", "", button);
@@ -43,8 +45,8 @@ export function showPolicies({ rows, left_out, problem }, onOpen) {
 }
 
 export function showLog(lines, missed) {
-  fillTable("log", lines.map(({ epoch_s, sender, receiver, type, summary, failed, number }) => ({
-    key: `${number} ${epoch_s}`,
+  fillTable("log", lines.map(({ epoch_s, sender, receiver, type, summary, failed, number: serial }) => ({
+    key: `${serial} ${epoch_s}`,
     cells: [CLOCK.format(1000 * epoch_s), `${sender} → ${receiver}`, type, summary],
     failed,
   })));

@@ -10,9 +10,9 @@ export class Playback {
   frames = [];
   marks = [];
   timeMs = 0;
+  lagMs = LEAST_LAG_MS;
   /** Simulated time per real time. */
   #rate = 1;
-  #lagMs = LEAST_LAG_MS;
   #arrivedMs = 0;
 
   get newest() {
@@ -29,7 +29,7 @@ export class Playback {
       this.marks = this.marks.concat(frame.marks.filter(([timeMs]) => timeMs > before.time_ms));
       // A slow simulator needs a longer lag.
       const gapMs = Math.min(nowMs - this.#arrivedMs, 20_000);
-      this.#lagMs += (Math.max(LEAST_LAG_MS, 1.3 * gapMs) - this.#lagMs) / 4;
+      this.lagMs += (Math.max(LEAST_LAG_MS, 1.3 * gapMs) - this.lagMs) / 4;
       this.frames = [...this.frames, frame].slice(-MAX_FRAMES);
     } else {
       Object.assign(this, { frames: [frame], marks: [], timeMs: frame.time_ms });
@@ -41,7 +41,7 @@ export class Playback {
   advance(elapsedMs) {
     const backlogMs = this.newest.time_ms - this.timeMs;
     if (backlogMs < 1) return false;
-    this.#rate += (backlogMs / this.#lagMs - this.#rate) * Math.min(elapsedMs / EASING_MS, 1);
+    this.#rate += (backlogMs / this.lagMs - this.#rate) * Math.min(elapsedMs / EASING_MS, 1);
     this.timeMs = Math.max(this.timeMs + Math.min(this.#rate * elapsedMs, backlogMs), this.frames[0].time_ms);
     while (this.frames[1]?.time_ms <= this.timeMs) this.frames.shift();
     this.marks = this.marks.filter(([timeMs]) => this.age(timeMs) < 1);

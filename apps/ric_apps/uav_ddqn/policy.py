@@ -31,7 +31,6 @@ def best_actions(network: Network, observation: Observation) -> Int64Array:
 
 def safe_rule(report: UeMeasurements) -> Handovers:
     """Moves at once to a neighbour that is clearly stronger, and on a weak link to one that is a little stronger."""
-    margin_db = np.where(report.serving_sinr_db < FAILING_DB = -7.5
-WEAK_DB, WEAK_MARGIN_DB, MARGIN_DB)
+    margin_db = np.where(report.serving_sinr_db < WEAK_DB, WEAK_MARGIN_DB, MARGIN_DB)
     better = report.neighbour_rsrp_dbm[:, 0] > report.serving_rsrp_dbm + margin_db
     return report.ue_id[better], report.neighbour_cell[better, 0]

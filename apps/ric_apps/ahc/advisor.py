@@ -15,6 +15,7 @@ from ric_apps.ahc.ranking import CANDIDATES, MAX_UES, SLOTS, UNKNOWN_MODE, Prefe
 from ric_apps.ahc.site_model import SiteModel
 from ric_apps.ahc.utility import Reals, decibels, gain_mbps, linear, rate_mbps, sinr
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.errors import InputError
 from ric_schemas.identifiers import NO_CELL
 from ric_schemas.o1 import O1Data
 
@@ -66,6 +67,8 @@ class Advisor:
     def rank(self, data: O1Data) -> Ranking | None:
         """UEs without a position or a known serving cell are left out."""
         site, controls, history = self._site, self._controls, data.history
+        if strangers := set(data.cells.id.tolist()).difference(site.cells.tolist()):
+            raise InputError(f"{controls.model}: the model is of another network, which has no cell {min(strangers)}")
         motion = self._tracker.update(data)
         mode = self._classify(motion)
         strength = np.minimum(motion.recent[:, :1] / FAST_M_S, 1)

@@ -16,4 +16,4 @@ def kernel(function: F) -> F:
 
 def also_in_kernels(function: F) -> F:
     """It stays a NumPy function, which kernels can call with single numbers."""
-    return cast(F, register_jitable(function))
+    return register_jitable(function)

@@ -56,7 +56,7 @@ def fit_guard(guard: OutageGuard, parts: Sequence[Examples], training: Training)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=EPOCHS * -(-len(label) // BATCH))
     for epoch in range(1, EPOCHS + 1):
         losses = []
-        for rows in torch.from_numpy(training.rng.permutation(len(label))).split(BATCH):
+        for rows in torch.split(torch.from_numpy(training.rng.permutation(len(label))), BATCH):
             loss = binary_cross_entropy_with_logits(guard.logit(features[rows]), label[rows], weight[rows])
             optimiser.zero_grad()
             torch.autograd.backward(loss)

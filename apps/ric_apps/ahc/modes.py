@@ -25,7 +25,8 @@ class ModeClassifier:
     def estimate(self, window: Float64Array, previous: Float64Array) -> Float64Array:
         _, nearest = self._tree.query(_features(window, previous), range(1, min(NEIGHBOURS, self._tree.n) + 1), SLACK)
         votes: Float64Array = np.eye(len(MODES))[self._labels[nearest]].mean(axis=1)
-        return votes + MEMORY * (previous - votes) * previous.sum(axis=1, keepdims=True)
+        votes += MEMORY * (previous - votes) * previous.sum(axis=1, keepdims=True)
+        return votes
 
     def follow(self, windows: Float64Array) -> Float64Array:
         """Estimates (periods + 1, ues, modes) for the windows (periods, ues, features), from before the first."""

@@ -54,7 +54,7 @@ def update(
     `judge` takes indices into the flattened rollout. `last_value` is 0 for an episode that ended by itself.
     """
     with torch.no_grad():
-        parts = [judge(rows) for rows in torch.arange(reward.numel()).split(settings.minibatch)]
+        parts = [judge(rows) for rows in torch.split(torch.arange(reward.numel()), settings.minibatch)]
         old = Judgement(*map(torch.cat, zip(*parts, strict=True)))
         values = torch.cat([old.value.view_as(reward), last_value[None]])
         advantage = advantages(reward, values, settings.discount, settings.gae_lambda).flatten()
@@ -63,7 +63,7 @@ def update(
 
     terms = []
     for _ in range(settings.epochs):
-        for rows in torch.from_numpy(rng.permutation(len(advantage))).split(settings.minibatch):
+        for rows in torch.split(torch.from_numpy(rng.permutation(len(advantage))), settings.minibatch):
             new = judge(rows)
             ratio = (new.log_probability - old.log_probability[rows]).exp()
             surrogate = clipped_objective(ratio, advantage[rows], settings.clip)

@@ -45,7 +45,7 @@ class RadioMap:
     def nearest(self, position_m: Float64Array) -> Levels:
         """The levels of all cells in the pixel of each position (..., 3)."""
         pixel = self._pixels(position_m)
-        return Levels(self._shares[pixel] / np.float32(STEPS_PER_DB), self._total_dbm[pixel])
+        return Levels(np.divide(self._shares[pixel], STEPS_PER_DB, dtype=np.float32), self._total_dbm[pixel])
 
     def along(self, path_m: Float64Array, cell: Int64Array) -> tuple[Float32Array, Float32Array]:
         """Shares (ues, cells, times) of the cells (ues, cells) on paths (ues, times, 3): interpolated, and the lowest

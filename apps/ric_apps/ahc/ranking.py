@@ -83,7 +83,7 @@ class Ranking:
         forecast_db = None
         if ues and all("forecast" in ue for ue in ues):
             steps = np.frombuffer(b"".join(base64.b64decode(ue["forecast"]) for ue in ues), np.uint8)
-            forecast_db = steps.reshape(len(ues), CANDIDATES, 2, SLOTS) / np.float32(STEPS_PER_DB)
+            forecast_db = np.divide(steps.reshape(len(ues), CANDIDATES, 2, SLOTS), STEPS_PER_DB, dtype=np.float32)
 
         def padded(name: str, padding: list[Any], dtype: type) -> Any:
             rows = [ue[name] + [pad] * (CANDIDATES - len(ue[name])) for ue, pad in zip(ues, padding, strict=True)]

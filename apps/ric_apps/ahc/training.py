@@ -32,7 +32,7 @@ RUN = {"warmup_s": 0, "duration_s": 30, "tick_ms": REPORT_MS, "ran_a3.enabled": 
 GUARD_RUNS = 24
 GUARD_CROWD = {"ues.count": 400, "ues.pedestrian.share": 0.3, "ues.drone.share": 2.5, "ues.uav.share": 2.5}
 """Load plays no part in outage, and UEs aloft have the most of it."""
-UPDATES = {"plan": 32, "paper": 12}
+UPDATES = {"plan": 20, "paper": 12}
 RUNS_PER_UPDATE = 8
 ACTOR_RATE, CRITIC_RATE = 1e-3, 3e-3
 
@@ -122,7 +122,7 @@ def _run(
     choose: Callable[[Options], Int64Array],
     rng: np.random.Generator,
 ) -> tuple[Sequence[Period], Kpis]:
-    """One run in eight is at the last site. Two go without the classifier or the forecasts, which users may turn off."""
+    """One run in eight is at the last site. Two go without the classifier or the forecasts, as users may."""
     turn = number % 8
     site, model = places[-1 if turn == 7 else turn % max(len(places) - 1, 1)]
     controls = controls.model_copy(update={5: {"classifier": False}, 6: {"forecasts": False}}.get(turn, {}))

@@ -43,7 +43,7 @@ def features(motion: Motion, mode: Float64Array) -> Float64Array:
 def targets(motion: Motion, future_m: Float64Array) -> Float64Array:
     """From positions (ues, horizons, 3). They are divided by their horizon, so that the far ones do not dominate."""
     drift_m = _turned(future_m - constant_velocity(motion, HORIZONS_S), -_bearing(motion))
-    return (drift_m / HORIZONS_S[:, None]).reshape(len(future_m), -1)
+    return np.reshape(drift_m / HORIZONS_S[:, None], (len(future_m), -1))
 
 
 def fit_trajectories(inputs: Float64Array, outputs: Float64Array) -> Arrays:

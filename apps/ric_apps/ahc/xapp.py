@@ -106,7 +106,7 @@ class Ahc(A3):
         if len(steered) < len(report):
             report = report.rows(np.isin(report.ue_id, steered.ue_id))
         covered = self.selector.covers(report)
-        self.count_decisions(len(report), len(report) - np.count_nonzero(covered))
+        self.count_decisions(len(report), len(report) - int(np.count_nonzero(covered)))
         return report, steered, covered
 
 

@@ -8,11 +8,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock -
 install: $(VENV)/.installed
 
 demo: $(VENV)/.installed
-	$(BIN)/riclab compare
+	$(BIN)/riclab compare --out demo
 	$(BIN)/python examples/same_kpis_over_zmq.py
+	@echo "Open $(CURDIR)/demo/report.html"
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

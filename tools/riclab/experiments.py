@@ -8,20 +8,19 @@ from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.transport.watchdog import APP_TIMEOUT_S
 from ric_schemas.errors import InputError
 from riclab.learning.cache import prepared
-from riclab.planning import Entry as Entry
-from riclab.planning import label, listed
+from riclab.planning import Entry, label, listed
 from riclab.planning import plan as plan
 from riclab.planning import specs_of as specs_of
 from riclab.results import Comparison, RunResult
 from riclab.runs.job import Transport
 from riclab.runs.pool import OnProgress, cores, run_all
-from riclab.studies.design import MAX_RUNS as MAX_RUNS
 from riclab.studies.design import Design, Sweep
 from riclab.studies.execution import Execution, carry_out
 from riclab.studies.manifest import Manifest
 from riclab.traces import TraceFile
 
-DEFAULT_APPS = ("a3", "none", "greedy", "load-balance")
+BASELINES = ("a3", "none", "greedy", "load-balance")
+DEFAULT_APPS = (*BASELINES, "a3-tuned", "ml-assisted", "ahc-paper", "ahc")
 
 
 def run(
@@ -53,7 +52,7 @@ def run(
 
 def compare(
     scenario: str | Path | Scenario = DEFAULT_SCENARIO,
-    apps: Entry | Sequence[Entry] = DEFAULT_APPS,
+    apps: Entry | Sequence[Entry] | None = None,
     *,
     seeds: int = 30,
     first_seed: int = 0,
@@ -72,6 +71,9 @@ def compare(
     `sweep` gives the values to try, by scenario key or by `APP:control`. With `out`, results are saved in that folder
     as they finish, and a report is written there. If runs fail, the StudyError that is raised holds the others.
     """
+    if apps is None:
+        # The others are fitted to a scenario.
+        apps = BASELINES if trace else DEFAULT_APPS
     if not listed(apps) or seeds < 1:
         raise InputError("a comparison takes at least one app and one seed")
     base = plan(scenario, settings, trace, apps=specs_of(apps), transport=transport, app_timeout_s=app_timeout_s)

@@ -4,10 +4,10 @@ import pytest
 import riclab
 from ric.sdk.loading import configure
 from ric_schemas.errors import InputError
-from riclab.experiments import MAX_RUNS
 from riclab.learning import site as site_module
 from riclab.learning.seeds import EVALUATION_SEEDS, TRAINING_SEEDS
 from riclab.learning.site import SimulatedSite
+from riclab.studies.design import MAX_RUNS
 from short_runs import EXAMPLES
 
 

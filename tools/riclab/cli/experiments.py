@@ -39,14 +39,13 @@ def compare(
     out: Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run each app alone on the same seeds, and compare them."""
-    from riclab.experiments import DEFAULT_APPS
+    """Run each app alone on the same seeds, and compare them. Without --app, the built-in handover apps run."""
     from riclab.notation import parse_settings, parse_sweep
 
     study = partial(
         riclab.compare,
         scenario,
-        apps or DEFAULT_APPS,
+        apps or None,
         seeds=seeds,
         first_seed=first_seed,
         settings=parse_settings(settings or []),

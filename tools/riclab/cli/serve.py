@@ -58,9 +58,9 @@ def e2sim(
 ) -> None:
     """The E2 simulator. A scenario runs until it is stopped."""
     from ric.transport.sockets import Address
-    from riclab.experiments import plan
     from riclab.live.serving import Access, serve_simulator
     from riclab.notation import parse_settings
+    from riclab.planning import plan
 
     job = plan(scenario, parse_settings(settings or []), trace, seed=seed)
     _run(serve_simulator(job, Address.parse(ric), mqtt, Access(keys)), log_level, log_json)
@@ -137,10 +137,10 @@ def nonrt(
     log_json: options.LogJson = False,
 ) -> None:
     """The non-RT host, with the rApps among the apps that are named."""
-    from riclab.experiments import plan, specs_of
     from riclab.learning.cache import require_model
     from riclab.live.serving import Access, serve_rapps
     from riclab.notation import parse_settings
+    from riclab.planning import plan, specs_of
 
     job = plan(scenario, parse_settings(settings or []), None, apps=specs_of(entries or []), seed=seed)
     rapps = [member.app for member in job.cast() if member.app.is_rapp]

@@ -16,7 +16,8 @@ from ric.transport.wall_endpoint import WallEndpoint
 from ric.transport.wall_hub import WallHub
 from ric_schemas.session import Welcome
 from riclab.conformance.checks import Options
-from riclab.experiments import plan, run
+from riclab.experiments import run
+from riclab.planning import plan
 from riclab.runs.parts import build_simulator
 
 Found = tuple[str, Options]

@@ -18,11 +18,11 @@ from ric.transport.sockets import Address
 from ric_schemas.a1 import MEDIATOR
 from ric_schemas.errors import InputError, RunError
 from ric_schemas.session import Welcome
-from riclab.experiments import Entry, plan, specs_of
 from riclab.learning.cache import prepared
 from riclab.live.serving import SDL_FILE, state_file
 from riclab.live.supervisor import Component, Supervisor
 from riclab.notation import format_app, format_value
+from riclab.planning import Entry, plan, specs_of
 from riclab.traces.live_recorder import live_arguments
 from riclab.traces.recorder import plan_recording
 

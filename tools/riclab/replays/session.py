@@ -18,8 +18,8 @@ from ric.transport.watchdog import APP_TIMEOUT_S, lockstep_loop, run_watched
 from ric_schemas.errors import InputError, unknown
 from ric_schemas.model import Model
 from ric_schemas.session import Welcome
-from riclab.experiments import Entry, specs_of
 from riclab.learning.cache import kind_of, prepared, require_model
+from riclab.planning import Entry, specs_of
 from riclab.replays.casting import Casting
 from riclab.replays.ledger import Difference
 from riclab.replays.player import Player

@@ -65,6 +65,9 @@ class Tap:
     def _party(self, peer: Peer, message: Message) -> str:
         if app := self._ric.apps.by_peer.get(peer):
             return APP + app.name
+        if peer.label.startswith("app "):
+            # It has been lost, and this answers one of its last requests.
+            return APP + peer.label.removeprefix("app ")
         if message.type == mt.RICLAB_REGISTER_REQ:
             with suppress(ProtocolError):
                 return APP + message.read(Registration).name

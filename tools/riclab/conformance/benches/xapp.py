@@ -23,10 +23,10 @@ from riclab.conformance import own
 from riclab.conformance.benches.ric import Ric
 from riclab.conformance.checks import Options, Skipped, Trial, expect
 from riclab.conformance.wire import describe
-from riclab.experiments import plan, specs_of
 from riclab.learning.cache import prepared
 from riclab.live.supervisor import STOP_TIMEOUT_S, Component
 from riclab.notation import format_app
+from riclab.planning import plan, specs_of
 from riclab.runs import parts
 from riclab.runs.job import Job, needs_o1
 

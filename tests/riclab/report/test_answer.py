@@ -101,3 +101,9 @@ def test_names_that_shorten_alike_are_numbered(row, comparison):
     names = [f"a3:ttt_ms={ms},hysteresis_db=0.5" for ms in (40, 80)]
     rows = [row(name, utility=[1]) for name in names]
     assert list(labels(comparison(*rows)).values()) == [f"1. {names[0]}", f"2. {names[1]}"]
+
+
+def test_a_tie_says_what_still_tells_the_apps_apart(row, comparison):
+    found = answer(comparison(row("a", utility=[101, 199, 302, 400], outage_pct=[0.25] * 4), row("b", utility=LOW)))
+    assert found.headline == "No clear winner between a and b"
+    assert found.sentences[1] == "a does better than b on outage, by 0.75 percentage points."

@@ -85,7 +85,9 @@ def _one_point(contest: Contest) -> tuple[str, list[str]]:
     if level:
         between = f"among {len(level) + 1} apps" if len(level) >= NAMED else f"between {_some([leader, *level])}"
         headline = f"No clear winner {between}"
-        sentences += [f"It is significantly ahead of {_some(beaten)}."] if beaten else []
+        sentences += [f"{leader} is significantly ahead of {_some(beaten)}."] if beaten else []
+        wins = [each for each in next(iter(contest.rivals.values()))[1:] if each.won and not gap.won]
+        sentences += [f"{leader} does better than {second} on {each.metric.name}, by {_amount(each)}." for each in wins]
     elif len(contest.rivals) == 1:
         headline = f"{leader} is better than {second} on {metric}"
     else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -106,7 +107,11 @@ def sweep(rows: Rows, looks: Looks, yardstick: Yardstick, swept: str) -> Chart:
             for name, line in lines[setting].items():
                 line.sort(key=lambda row: place[str(row.point[swept])])
                 x = [_exact(place[str(row.point[swept])]) for row in line]
-                style = looks[name].dots | {"linestyle": dash, "markevery": len(line) // 20 + 1, "markersize": 4}
+                style: dict[str, Any] = looks[name].dots | {
+                    "linestyle": dash,
+                    "markevery": len(line) // 20 + 1,
+                    "markersize": 4,
+                }
                 _dots(axes, x, [metric.of(row.kpis) for row in line], **style)
         scale = log_if_wide(axes.xaxis, list(numbers.values())) if numeric else ""
         if not numeric:
@@ -141,7 +146,7 @@ def _dot_rows(axes: Axes, estimates: Sequence[Estimate], names: Sequence[str], l
     axes.margins(x=0.1)
 
 
-def _dots(axes: Axes, xs: Sequence[Estimate], ys: Sequence[Estimate], color: str, **style: object) -> None:
+def _dots(axes: Axes, xs: Sequence[Estimate], ys: Sequence[Estimate], color: str, **style: Any) -> None:
     """Means with their intervals. All the bars are one broken line, which draws far faster than `errorbar`."""
     x, dx, y, dy = (
         np.array([(x.mean, x.ci95 or 0, y.mean, y.ci95 or 0) for x, y in zip(xs, ys, strict=True)], float)
@@ -152,4 +157,4 @@ def _dots(axes: Axes, xs: Sequence[Estimate], ys: Sequence[Estimate], color: str
     if dx.any() or dy.any():
         bars = np.ravel([x - dx, x + dx, gap, x, x, gap], "F"), np.ravel([y, y, gap, y - dy, y + dy, gap], "F")
         axes.plot(*bars, color=color, linewidth=1, alpha=0.75)
-    axes.plot(x, y, color=color, **style)  # type: ignore[arg-type]
+    axes.plot(x, y, color=color, **style)

@@ -35,7 +35,7 @@ class Observation:
     """(2, events) NaN where the place is unknown."""
 
     def are(self, kind: MobilityEvent) -> np.typing.NDArray[np.bool_]:
-        return np.equal(self.events[2], kind)
+        return np.asarray(self.events[2] == kind)
 
     @property
     def moves(self) -> Int64Array:

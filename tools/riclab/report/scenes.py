@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,23 +19,24 @@ from riclab.report.observing import Coverage, Observation, coverage, follow
 from riclab.runs.job import Job
 
 Seen = Mapping[str, Observation]
+Style = dict[str, Any]
 
 MAX_MARKS = 1000
 """Of one kind in one map. More are thinned evenly."""
 MAX_QUANTILES = 500
 _OTHER_CELLS = "#c5ccd3"
 _GREYS = LinearSegmentedColormap.from_list("coverage", ["#9ba6b2", "#ffffff"])
-_MARKS = {
+_MARKS: dict[str, tuple[MobilityEvent, Style]] = {
     "Handover": (MobilityEvent.HANDOVER_COMPLETED, {"marker": "o", "color": COLOURS[0], "ms": 3, "mew": 0}),
     "Link lost, or handover failed": (MobilityEvent.REESTABLISHED, {"marker": "x", "color": COLOURS[1], "mew": 1.3}),
 }
-_SITE = {"marker": "^", "color": "black", "linestyle": "none", "ms": 4, "mew": 0}
+_SITE: Style = {"marker": "^", "color": "black", "linestyle": "none", "ms": 4, "mew": 0}
 
 
 def throughput(seen: Seen, looks: Looks, job: Job) -> Chart:
     if job.trace:
         raise Empty("A recording does not tell throughput.")
-    styles = {name: {"color": looks[name].color, "linestyle": looks[name].linestyle} for name in seen}
+    styles: dict[str, Style] = {name: {"color": looks[name].color, "linestyle": looks[name].linestyle} for name in seen}
     figure, (whole, tail) = panels(2, 2, 2.3, legend=[key(name, **style) for name, style in styles.items()])
     for name, observation in seen.items():
         ordered = np.sort(observation.throughput_mbps)
@@ -96,7 +98,7 @@ def _draw_coverage(figure: Figure, axes: Axes, area: Coverage, with_scale: bool)
     if with_scale:
         box = axes.get_position()
         scale = figure.add_axes((box.x1 + 0.012, box.y0, 0.013, box.height))
-        figure.colorbar(image, scale, label="RSRP (dBm)").outline.set_visible(False)  # type: ignore[operator]
+        figure.colorbar(image, scale, label="RSRP (dBm)").outline.set_visible(False)
 
 
 def _thinned(places_m: Float64Array) -> Float64Array:

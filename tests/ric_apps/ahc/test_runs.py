@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import riclab
+from ric.sdk.loading import AppSpec
 from ric_schemas.errors import InputError
 
 
@@ -31,9 +32,7 @@ def test_both_transports_give_the_same_kpis(village, village_model):
     assert inproc == zmq
 
 
-def test_a_priority_gets_its_ues_more_throughput(village, village_model):
-    from ric.sdk.loading import AppSpec
-
+def test_priorities_make_throughput_count_for_more(village, village_model):
     def throughput_mbps(priority):
         app = AppSpec("ahc", {"model": str(village_model), "priorities": dict.fromkeys(range(35), priority)})
         return np.mean([riclab.run(village, app, seed=seed).kpis.throughput_mbps for seed in (500, 501)])
@@ -44,3 +43,13 @@ def test_a_priority_gets_its_ues_more_throughput(village, village_model):
 def test_a_model_of_another_site_is_refused(village, village_model):
     with pytest.raises(InputError, match="site_seed"):
         riclab.run(village, f"ahc:model={village_model}", settings={"site_seed": 78})
+
+
+def test_on_a_recording_the_fallback_decides_everything(tmp_path):
+    rows = [f"0:00:{second:02}.000,60,10,22,{-90 + 4 * second},11,-80" for second in range(6)]
+    heads = "Physical cell identity (LTE detected) - 1,RSRP (LTE detected) - 1,Physical cell identity (LTE pcell)"
+    (drive := tmp_path / "drive.csv").write_text(
+        "\n".join([f"Time,Latitude,Longitude,{heads},RSRP (LTE pcell)", *rows])
+    )
+    result = riclab.run(apps="ahc:ttt_ms=0", trace=drive)
+    assert (result.fallback_pct, result.kpis.handovers) == (100, 1)

@@ -25,7 +25,7 @@ from riclab.learning.site import SimulatedSite
 from riclab.results import EntryResult, Estimate
 
 SITE_SEEDS = (0, 1, 2, 3)
-HEX_SEEDS = 6
+HEX_SEEDS = 4
 HORIZONS_S = np.array([0.1, 1, 4, 8])
 COLUMNS = {
     "Mbit/s": ("throughput_mbps", 2),
@@ -137,10 +137,14 @@ def models() -> None:
         mapped_dbm, last_dbm = share_db + total_dbm[..., None], level_dbm[sample][:, None]
         kept = np.exp(-np.linalg.norm(path_m - path_m[:, :1], axis=2) / RESIDUAL_FADES_M)[..., None]
         corrected_dbm = mapped_dbm + kept * (last_dbm - mapped_dbm[:, :1])
-        later_dbm = level_dbm[sample + np.rint(10 * HORIZONS_S).astype(int)].swapaxes(0, 1) + 0 * last_dbm
+        later_dbm = level_dbm[sample + np.rint(10 * HORIZONS_S).astype(int)].swapaxes(0, 1)
         forecasts = {"forest": mapped_dbm[:, 1:], "forest and residual": corrected_dbm[:, 1:], "last value": last_dbm}
-        for name, forecast_dbm in forecasts.items():
-            squares.setdefault(f"RSRP, {name} (dB)", []).append(np.nanmean((forecast_dbm - later_dbm) ** 2, (0, 2)))
+        strongest = np.argsort(-last_dbm, axis=2)
+        for count, (name, forecast_dbm) in product((3, 9), forecasts.items()):
+            error_db = np.take_along_axis(forecast_dbm - later_dbm, strongest[..., :count], axis=2)
+            squares.setdefault(f"RSRP of the {count} strongest, {name} (dB)", []).append(
+                np.nanmean(error_db**2, (0, 2))
+            )
     rows = [[name, *np.sqrt(np.mean(values, axis=0))] for name, values in squares.items()]
     table("RMSE", ["Forecast", *(f"{horizon:g} s" for horizon in HORIZONS_S)], rows)
 

@@ -31,8 +31,8 @@ class AhcControls(A3.Controls):
 
     throughput_weight: float = Field(default=1, ge=0, le=1000)
     handover_weight: float = Field(default=26, ge=0, le=10_000)
-    ping_pong_weight: float = Field(default=180, ge=0, le=10_000)
-    outage_weight: float = Field(default=2600, ge=0, le=100_000)
+    ping_pong_weight: float = Field(default=350, ge=0, le=10_000)
+    outage_weight: float = Field(default=4000, ge=0, le=100_000)
     """The cost of losing a link. One report in outage costs 0.3 of it."""
     others_weight: float = Field(default=0.25, ge=0, le=1)
     """How much of the throughput that a UE takes from the others in its cell counts against it."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ric_schemas.rc import MobilityEvent
-from riclab.experiments import plan, specs_of
+from riclab.planning import plan, specs_of
 from riclab.report.observing import follow, observe
 from short_runs import SHORT, short_run
 

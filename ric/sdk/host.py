@@ -12,7 +12,7 @@ from ric.sdk.backlog import Backlog
 from ric.sdk.loading import ConfiguredApp
 from ric.sdk.session import Session
 from ric.sdl import Sdl
-from ric.transport.settling import await_chain
+from ric.transport.settling import SettlingLoop, await_chain, blame_task
 from ric_schemas import message_types as mt
 from ric_schemas.errors import AppError
 from ric_schemas.message import Message
@@ -80,6 +80,7 @@ class AppHost(Session):
             self.stopped = True
             if self.lockstep and self._starting and not self.handlers.timers_set and not self._backlog.delivered:
                 self._report_stuck()
+            self._report_failed_tasks()
             self.handlers.cancel_all()
             self.handlers.call(self.app.on_stop)
 
@@ -100,6 +101,11 @@ class AppHost(Session):
             self._starting = starting
             await starting
             self._starting = None
+
+    def _report_failed_tasks(self) -> None:
+        if isinstance(loop := asyncio.get_running_loop(), SettlingLoop):
+            for error in loop.unread_exceptions(self):
+                blame_task(self, error)
 
     def _report_stuck(self) -> None:
         """An `on_start` may last the whole run, but this one had no report or timer to wake it."""

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from ric.transport.endpoint import Endpoint
 from ric_schemas.errors import AppError
@@ -40,16 +41,26 @@ class SettlingLoop(asyncio.SelectorEventLoop):
         """Whether any callback was scheduled since the loop last settled. Plain handlers schedule none."""
         self._waiter: RunFuture[None] | None = None
         self._acting: Endpoint | None = None
+        self._failed: WeakKeyDictionary[asyncio.Task[Any], Endpoint | None] = WeakKeyDictionary()
 
     def call_soon(self, callback: Callable[..., object], *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         self.stirred = True
         return super().call_soon(callback, *args, context=context)
 
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        task = super().create_task(coro, **options)
+        task.add_done_callback(self._note_failure)
+        return task
+
+    def unread_exceptions(self, endpoint: Endpoint) -> list[BaseException]:
+        """Of the endpoint's tasks. asyncio tells of one only when the task is collected, so never if it is kept."""
+        unread = (task for task, owner in self._failed.items() if owner is endpoint and _has_unread_exception(task))
+        return [error for task in unread if (error := task.exception())]
+
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         """An exception that nobody awaited belongs to the endpoint whose turn it is."""
         if self._acting and "exception" in context:
-            text = "".join(traceback.format_exception(context["exception"])).rstrip()
-            self._acting.error = self._acting.error or AppError(f"a task of app {self._acting.name} raised:\n{text}")
+            blame_task(self._acting, context["exception"])
 
     async def settle(self, acting: Endpoint) -> None:
         self._acting, self._waiter = acting, RunFuture(loop=self)
@@ -69,6 +80,10 @@ class SettlingLoop(asyncio.SelectorEventLoop):
                 stacks.append(frames)
         return stacks
 
+    def _note_failure(self, task: asyncio.Task[Any]) -> None:
+        if _has_unread_exception(task):
+            self._failed[task] = self._acting
+
     def _wake_if_settled(self) -> bool:
         waiter, failed = self._waiter, self._acting and self._acting.error
         if waiter is None or waiter.done() or (not failed and self.unsettled_stacks()):
@@ -77,12 +92,22 @@ class SettlingLoop(asyncio.SelectorEventLoop):
         return True
 
 
+def blame_task(endpoint: Endpoint, error: BaseException) -> None:
+    text = "".join(traceback.format_exception(error)).rstrip()
+    endpoint.error = endpoint.error or AppError(f"a task of app {endpoint.name} raised:\n{text}")
+
+
 def await_chain(coroutine: Any) -> list[FrameType]:
     frames = []
     while frame := getattr(coroutine, "cr_frame", None):
         frames.append(frame)
         coroutine = coroutine.cr_await
     return frames
+
+
+def _has_unread_exception(task: asyncio.Task[Any]) -> bool:
+    # The public way to ask would count as reading it.
+    return getattr(task, "_log_traceback", False)
 
 
 def _coordinates(frame: FrameType) -> bool:

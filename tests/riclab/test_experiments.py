@@ -45,7 +45,11 @@ def divide_in_a_task(self, report):
     asyncio.get_running_loop().create_task(divide_later(self, report))
 
 
-@pytest.mark.parametrize("handler", [divide, divide_later, divide_in_a_task])
+def divide_in_a_kept_task(self, report):
+    vars(self).setdefault("tasks", []).append(asyncio.create_task(divide_later(self, report)))
+
+
+@pytest.mark.parametrize("handler", [divide, divide_later, divide_in_a_task, divide_in_a_kept_task])
 def test_an_app_that_raises_fails_its_run_with_its_own_traceback(handler):
     with pytest.raises(riclab.AppError, match=r"(?s)app Probe raised.*in divide\n.*ZeroDivisionError"):
         short_run(app_class(on_report=handler))

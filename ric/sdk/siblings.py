@@ -1,5 +1,6 @@
 """The modules beside app files: importable, and forgotten between runs so that no run inherits their state."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -26,6 +27,11 @@ def start_afresh(folder: Path) -> None:
         others = [entry for entry in sys.path if entry not in _added_to_path]
         _added_to_path[:] = [str(folder), *(entry for entry in _added_to_path if entry != str(folder))]
         sys.path[:] = others + _added_to_path
+
+
+def inherited_path() -> dict[str, str]:
+    """The environment in which another process can import what this one could before any app was loaded."""
+    return {"PYTHONPATH": os.pathsep.join(str(entry) for entry in sys.path if entry not in _added_to_path)}
 
 
 def _lives_in(module_name: str, folder: Path) -> bool:

@@ -55,6 +55,15 @@ def test_an_app_that_raises_fails_its_run_with_its_own_traceback(handler):
         short_run(app_class(on_report=handler))
 
 
+def test_workers_can_import_what_the_caller_can(tmp_path, monkeypatch):
+    (tmp_path / "my_project.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    app = tmp_path / "apps" / "mine.py"
+    app.parent.mkdir()
+    app.write_text("import my_project\nfrom ric.sdk import XApp\nclass Mine(XApp): pass")
+    assert short_run(app, transport="zmq").kpis.handovers == 0
+
+
 def spin(self, report):
     while True:
         pass

@@ -11,6 +11,7 @@ import httpx
 
 from e2sim.ran.layout import deploy
 from e2sim.scenario_files import DEFAULT_SCENARIO
+from ric.sdk.siblings import inherited_path
 from ric.sdl import open_sdl
 from ric.transport import http, sockets
 from ric.transport.mqtt import Broker
@@ -89,6 +90,7 @@ def up(
         _check_sdl(sdl)
         # Secrets go by the environment, where other users cannot read them.
         environment = {"RICLAB_SDL": sdl, "RICLAB_MQTT": mqtt or str(broker), "RICLAB_TOKEN": token or ""}
+        environment |= inherited_path()
         supervisor, app_components, services = Supervisor(), list[Component](), list[Component]()
         stack.callback(supervisor.stop, app_components, services)
 

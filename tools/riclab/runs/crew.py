@@ -15,6 +15,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
 
+from ric.sdk.siblings import inherited_path
 from ric_schemas.errors import AppError, HangError, InputError, RunError
 from ric_schemas.kpis import Score
 from riclab.results import AppUsage, RunResult
@@ -89,7 +90,7 @@ class Crew:
                     [sys.executable, "-P", "-m", "riclab.runs.worker"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=_ONE_THREAD | dict(os.environ),
+                    env=_ONE_THREAD | dict(os.environ) | inherited_path(),
                     start_new_session=True,
                 )
                 self._workers.append(worker)

@@ -40,6 +40,8 @@ class Handlers:
                 task.add_done_callback(lambda _: result.close())
 
     def schedule(self, delay_ms: float, handler: Callable[[], object], repeat: bool = False) -> Timer:
+        if not callable(handler):
+            raise TypeError(f"the handler must be a function, got {handler!r}")
         if not delay_ms >= (1 if repeat else 0):
             raise ValueError(f"a timer needs at least {1 if repeat else 0} ms, got {delay_ms}")
         clock, generation, step_ms = self._endpoint.clock, self._generation, round(delay_ms)

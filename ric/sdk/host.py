@@ -5,6 +5,7 @@ import hashlib
 import traceback
 from abc import abstractmethod
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -95,6 +96,7 @@ class AppHost(Session):
             self.app.every(SDL_EVENT_PERIOD_MS, self.app.sdl.handle_events)
 
     async def _start(self) -> None:
+        self._warn_of_misspelt_hooks()
         type(self.app).__init__(self.app)
         asyncio.get_running_loop().call_soon(self.begun)
         if asyncio.iscoroutine(starting := self.app.on_start()):
@@ -106,6 +108,14 @@ class AppHost(Session):
         if isinstance(loop := asyncio.get_running_loop(), SettlingLoop):
             for error in loop.unread_exceptions(self):
                 blame_task(self, error)
+
+    def _warn_of_misspelt_hooks(self) -> None:
+        """An app that lacks the hook which sets it going would be scored as if it had chosen to do nothing."""
+        cls = type(self.app)
+        for hook in "on_start", "on_period":
+            if getattr(getattr(cls, hook, None), "__module__", "").startswith("ric.sdk."):
+                for name in get_close_matches(hook, set(dir(cls)) - {hook, "on_stop"}, n=1, cutoff=0.75):
+                    self.warn_once(f"the SDK never calls {name}; did you mean {hook}?")
 
     def _report_stuck(self) -> None:
         """An `on_start` may last the whole run, but this one had no report or timer to wake it."""

@@ -2,12 +2,14 @@
 
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
+
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError
 
 from ric.sdk import siblings
 from ric.sdk.app import App
@@ -51,7 +53,7 @@ class ConfiguredApp:
     def with_companions(self) -> list["ConfiguredApp"]:
         companions = (
             ConfiguredApp(cls, f"{self.name}.{cls.__name__}", self.version, self.priority, self.controls)
-            for cls in self.cls.companions
+            for cls in _companions(self.cls)
         )
         return [self, *companions]
 
@@ -70,8 +72,7 @@ def configure(spec: AppSpec) -> ConfiguredApp:
         file = _file_of(cls)
     descriptor = (file and _descriptor_of(file)) or Descriptor()
     name = descriptor.name or name
-    if not (isinstance(cls.Controls, type) and issubclass(cls.Controls, XApp.Controls)):
-        raise InputError(f"app {name}: its Controls class must extend XApp.Controls")
+    _check_class(cls, name)
     given_in = f"app {name} or its {FILE_NAME}" if descriptor.controls else f"app {name}"
     return ConfiguredApp(
         cls=cls,
@@ -83,6 +84,26 @@ def configure(spec: AppSpec) -> ConfiguredApp:
         policy_types=descriptor.policy_types,
         unknown_messages=descriptor.unknown_messages,
     )
+
+
+def _check_class(cls: type[App], name: str) -> None:
+    for attribute, kind in ("priority", int), ("version", str):
+        if not isinstance(value := getattr(cls, attribute), kind):
+            raise InputError(f"app {name}: {attribute} must be of type {kind.__name__}, got {value!r}")
+    if not (isinstance(cls.Controls, type) and issubclass(cls.Controls, XApp.Controls)):
+        raise InputError(f"app {name}: its Controls class must extend XApp.Controls")
+    try:
+        cls.Controls.model_rebuild()
+    except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+        cause = error.message.split(". ")[0]
+        raise InputError(f"app {name}: a control has a type that cannot be used: {cause}") from None
+
+
+def _companions(cls: type[App]) -> Sequence[type[App]]:
+    given = cls.companions
+    if not (isinstance(given, Sequence) and all(isinstance(app, type) and issubclass(app, App) for app in given)):
+        raise InputError(f"app {cls.__name__}: companions must be a tuple of app classes, such as (Other,)")
+    return given
 
 
 def _find(source: str) -> tuple[type[App], str, Path | None]:
@@ -152,7 +173,7 @@ def _choose_class(module: ModuleType, wanted: str, path: Path) -> type[App]:
         if wanted not in classes:
             raise InputError(f"{path}: {unknown('app class', wanted, classes)}")
         return classes[wanted]
-    companions = {companion for cls in classes.values() for companion in cls.companions}
+    companions = {companion for cls in classes.values() for companion in _companions(cls)}
     leaves = [cls for cls in classes.values() if not cls.__subclasses__() and cls not in companions]
     if not leaves:
         raise InputError(f"{path} defines no class that extends XApp or RApp")

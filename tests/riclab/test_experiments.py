@@ -64,6 +64,11 @@ def test_workers_can_import_what_the_caller_can(tmp_path, monkeypatch):
     assert short_run(app, transport="zmq").kpis.handovers == 0
 
 
+def test_a_misspelt_on_start_is_pointed_out(caplog):
+    short_run(app_class(on_start=app_class().__base__.on_start, on_strat=lambda self: None))
+    assert "never calls on_strat; did you mean on_start?" in caplog.text
+
+
 def spin(self, report):
     while True:
         pass

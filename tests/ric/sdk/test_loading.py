@@ -64,6 +64,9 @@ def test_one_of_several_classes_can_be_chosen(tmp_path):
         ("def (", InputError, "line 1"),
         ("\nimport not_installed", AppError, r'(?s)mine.py", line 2.*not_installed'),
         ("from ric.sdk import RApp\nclass Fast(RApp): period_s = 0.1", InputError, "period_s"),
+        (f"{APP}    priority = 'high'", InputError, "priority must be of type int"),
+        (f"{APP}    companions = (XApp)", InputError, "companions must be a tuple"),
+        (f"{APP}        d: 'flaot' = 1", InputError, "'flaot' is not defined"),
     ],
 )
 def test_a_file_that_is_no_app_says_why(tmp_path, text, error, words):

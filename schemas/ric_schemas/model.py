@@ -1,6 +1,6 @@
 """The base of every payload and settings model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,9 +19,12 @@ class Model(BaseModel):
     def from_user(cls, values: Mapping[str, object], source: str, key_kind: str = "key") -> Self:
         """Validate what a person wrote, or raise one line naming `source`, the place and the cause."""
         try:
-            return cls.model_validate(values)
+            model = cls.model_validate(values)
         except ValidationError as error:
             raise InputError(f"{source}: {explain(error, cls, key_kind)}") from None
+        if path := next(_booleans_read_as_numbers(values, model), None):
+            raise InputError(f"{source}: {'.'.join(map(str, path))}: Input should be a number, not true or false")
+        return model
 
 
 def explain(error: ValidationError, model: type[BaseModel], key_kind: str = "key") -> str:
@@ -36,6 +39,17 @@ def explain(error: ValidationError, model: type[BaseModel], key_kind: str = "key
     if isinstance(first["input"], str | int | float):
         cause += f", got {first['input']!r:.80}"
     return f"{'.'.join(path)}: {cause}" if path else cause
+
+
+def _booleans_read_as_numbers(given: object, read: object, *path: object) -> Iterator[tuple[object, ...]]:
+    if isinstance(given, bool) and type(read) in (int, float):
+        yield path
+    elif isinstance(given, Mapping) and isinstance(read, BaseModel):
+        for key, value in given.items():
+            yield from _booleans_read_as_numbers(value, vars(read).get(key), *path, key)
+    elif isinstance(given, list) and isinstance(read, list | tuple):
+        for index, (value, item) in enumerate(zip(given, read, strict=False)):
+            yield from _booleans_read_as_numbers(value, item, *path, index)
 
 
 def _keys_at(annotation: object, path: Sequence[str]) -> list[str]:

@@ -69,6 +69,11 @@ def test_a_misspelt_on_start_is_pointed_out(caplog):
     assert "never calls on_strat; did you mean on_start?" in caplog.text
 
 
+def test_a_boolean_is_no_number():
+    with pytest.raises(riclab.InputError, match=r"channel\.shadowing_db: Input should be a number"):
+        short_run("a3", settings={"channel.shadowing_db": True})
+
+
 def spin(self, report):
     while True:
         pass

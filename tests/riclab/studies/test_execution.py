@@ -18,6 +18,17 @@ def kpis(comparison):
     return [(row.label, row.kpis) for row in comparison.apps]
 
 
+def test_one_entry_of_a_table_can_be_swept():
+    swept, _ = study("a3", sweep={"a3:cell_offsets_db.16385": [20]})
+    given, _ = study("a3:cell_offsets_db.16385=20")
+    assert swept.apps[0].kpis == given.apps[0].kpis
+
+
+def test_a_swept_control_without_its_app_is_pointed_out():
+    with pytest.raises(riclab.InputError, match="did you mean 'a3:ttt_ms'"):
+        study("a3", sweep={"ttt_ms": [0]})
+
+
 def test_a_sweep_runs_each_point_and_shares_the_runs_that_it_leaves_alone():
     comparison, runs = study("greedy", "a3", sweep={"ues.count": [10, 20], "a3:ttt_ms": np.array([0, 320])})
     assert (len(comparison.apps), runs) == (8, (2 + 4) * 2)

@@ -9,7 +9,8 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, model_validator
 from pydantic_core import to_jsonable_python
 
-from ric.sdk.loading import AppSpec
+from e2sim.scenario import Scenario
+from ric.sdk.loading import AppSpec, configure
 from ric_schemas.errors import InputError, unknown
 from ric_schemas.model import Model
 from riclab.learning.cache import prepared
@@ -55,6 +56,9 @@ class Design(Model):
         for app, colon, _ in (key.rpartition(":") for key in self.sweep):
             if colon and app not in swept:
                 raise InputError(f"--sweep: {unknown('app', app, sorted(swept))}")
+        for spec in (spec for _, specs in self.entries for spec in specs):
+            for key in (self.sweep.keys() & dict(configure(spec).controls)) - Scenario.model_fields.keys():
+                raise InputError(f"--sweep: {key} is no scenario key; did you mean '{_app_name(spec)}:{key}'?")
         planned = list(self._planned())
         return [cell._replace(job=prepared(cell.job)) for cell in planned]
 
@@ -78,8 +82,13 @@ def _app_name(spec: AppSpec) -> str:
 
 def _at(point: Mapping[str, object], spec: AppSpec) -> AppSpec:
     prefix = f"{_app_name(spec)}:"
-    swept = {key.removeprefix(prefix): value for key, value in point.items() if key.startswith(prefix)}
-    return AppSpec(spec.source, {**spec.controls, **swept})
+    controls = dict(spec.controls)
+    for key, value in point.items():
+        if key.startswith(prefix):
+            table, dot, inner = key.removeprefix(prefix).partition(".")
+            given = controls.get(table)
+            controls[table] = {**(given if isinstance(given, Mapping) else {}), inner: value} if dot else value
+    return AppSpec(spec.source, controls)
 
 
 def _from_numpy(value: Any) -> object:

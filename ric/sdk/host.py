@@ -39,7 +39,9 @@ class AppHost(Session):
         self._polling_sdl = False
 
         self.app = app = configured.cls.__new__(configured.cls)
-        app._host, app.name, app.controls, app.logger = self, self.name, configured.controls, self.logger
+        app._host, app.name, app.logger = self, self.name, self.logger
+        # A list in them can be changed, and neither a companion nor the next run may see that.
+        app.controls = configured.controls.model_copy(deep=True)
         # Hashed, so that the generator does not give the run's seed away.
         app.rng = np.random.default_rng(list(hashlib.sha256(f"{seed} {self.name}".encode()).digest()))
         app.sdl = sdl

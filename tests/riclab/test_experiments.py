@@ -74,6 +74,16 @@ def test_a_boolean_is_no_number():
         short_run("a3", settings={"channel.shadowing_db": True})
 
 
+def test_an_app_that_changes_its_controls_leaves_them_as_given_for_the_next_run():
+    class Controls(app_class().Controls):
+        groups: dict
+
+    app = app_class(Controls=Controls, on_report=lambda self, report: self.controls.groups["fast"].append(1))
+    given = {"groups": {"fast": []}}
+    short_run(riclab.AppSpec(app, given))
+    assert given == {"groups": {"fast": []}}
+
+
 def spin(self, report):
     while True:
         pass

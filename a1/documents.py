@@ -67,6 +67,10 @@ def _measure(value: object, steps: tuple[str | int, ...]) -> tuple[int, int]:
     nesting, count = len(steps), 1
     if isinstance(value, dict | list | tuple):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            plain = type(inner) is str or (type(inner) in (int, float) and abs(inner) <= MAX_INTEGER)
+            if plain and nesting > len(steps):
+                count += 1
+                continue
             inner_nesting, inner_count = _measure(inner, (*steps, step))
             nesting, count = max(nesting, inner_nesting), count + inner_count
     elif isinstance(value, float) and not math.isfinite(value):

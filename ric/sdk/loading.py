@@ -29,6 +29,12 @@ class AppSpec:
     source: str | type[App]
     controls: Mapping[str, object] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # An app that is named may move to another process, as JSON.
+        if not isinstance(self.source, type):
+            object.__setattr__(self, "source", str(self.source))
+            object.__setattr__(self, "controls", _without_numpy(self.controls))
+
 
 @dataclass(frozen=True)
 class ConfiguredApp:
@@ -122,6 +128,14 @@ def _find(source: str) -> tuple[type[App], str, Path | None]:
     if not path.is_file():
         raise InputError(f"{path.parent}: {unknown('app file', path.name, _app_files(path.parent))}")
     return _choose_class(_execute(path), class_name, path), class_name or path.stem, path
+
+
+def _without_numpy(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {_without_numpy(key): _without_numpy(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_numpy(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _app_files(folder: Path) -> list[str]:

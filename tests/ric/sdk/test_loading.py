@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from ric.sdk.loading import AppSpec, configure
@@ -34,6 +35,12 @@ def test_a_descriptor_named_for_another_file_does_not_apply(tmp_path):
     write(tmp_path, "config-file.json", json.dumps({"name": "first-app", "controls": {"a": 9}}))
     first, second = write(tmp_path, "first_app.py", APP), write(tmp_path, "second.py", APP)
     assert [configure(AppSpec(file)).controls.a for file in (first, second)] == [9, 1]
+
+
+def test_a_path_and_numpy_values_become_what_json_can_carry(tmp_path):
+    spec = AppSpec(tmp_path / "mine.py", {"a": np.int64(2), "b": {np.int64(7): np.arange(2)}})
+    assert spec.source == str(tmp_path / "mine.py")
+    assert json.dumps(spec.controls) == '{"a": 2, "b": {"7": [0, 1]}}'
 
 
 def test_no_state_survives_from_one_load_to_the_next(tmp_path):

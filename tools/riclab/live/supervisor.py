@@ -22,7 +22,7 @@ class Component:
     def __init__(self, name: str, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         self.name = name
         self._command = [sys.executable, "-P", "-m", "riclab", "serve", *arguments]
-        self._environment = {**os.environ, **environment, SUPERVISED: "1"}
+        self._environment = {**os.environ, **environment, SUPERVISED: "1", "PYTHONUNBUFFERED": "1"}
         self._restarts_s: list[float] = []
         self.process = self._start()
 

@@ -1,5 +1,6 @@
 """The `riclab` command. Each subcommand is a thin shell that imports what it needs only when it runs."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _riclab(
 
 
 def main() -> None:
+    # A shell starts background jobs with this signal ignored, and Python would leave it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         app()
     except RiclabError as error:

@@ -24,7 +24,7 @@ from riclab.learning.seeds import EVALUATION_SEEDS
 from riclab.learning.site import SimulatedSite
 from riclab.results import EntryResult, Estimate
 
-SITE_SEEDS = (0, 1, 2, 3)
+SITE_SEEDS = range(6)
 HEX_SEEDS = 4
 HORIZONS_S = np.array([0.1, 1, 4, 8])
 COLUMNS = {

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ric_schemas.a1 import ScheduledPolicy
 from ric_schemas.flights import FlightPlan
@@ -39,6 +39,10 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
     if span[0] > span[1]:
         raise ValueError("give the lower value first")
     return span
+
+
+def _listed(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
 
 
 Speed = Annotated[float, Field(ge=0, le=150)]
@@ -198,7 +202,7 @@ class Ues(Model):
     count: int = Field(default=100, ge=0, le=100_000)
     margin_m: float = Field(default=150, ge=20, le=20_000)
     """How far UEs go beyond the outermost site, and inside a ring."""
-    modes: tuple[Mode, ...] = Field(default=MODES, min_length=1)
+    modes: Annotated[tuple[Mode, ...], BeforeValidator(_listed)] = Field(default=MODES, min_length=1)
     tracks: tuple[Track, ...] = ()
     """The first UEs follow these. The others move by their modes."""
     pedestrian: Movement = Movement(speed_m_s=(0.8, 2))

@@ -1,7 +1,7 @@
 """Conflict mitigation: a control claims its UEs for a guard time, against apps of the same or lower priority."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ric_schemas.e2ap import Refusal
 from ric_schemas.identifiers import Cause
@@ -16,6 +16,8 @@ class Claim:
     until_ms: int
     displaced: dict[int, "Claim"]
     """What stood before, to put back if the node refuses."""
+    refused: dict[int, "Claim | None"] = field(default_factory=dict)
+    """The UEs that it does not hold after all, and what stands in its place."""
 
 
 class Claims:
@@ -42,9 +44,13 @@ class Claims:
 
     def settle(self, claim: Claim, refused_ues: Iterable[int]) -> None:
         """A control that the node did not admit holds nothing."""
+        displaced, claim.displaced = claim.displaced, {}
         for ue in refused_ues:
+            before = displaced.get(ue)
+            if before and ue in before.refused:
+                before = before.refused[ue]
+            claim.refused[ue] = before
             if self._by_ue.get(ue) is claim:
                 del self._by_ue[ue]
-                if ue in claim.displaced:
-                    self._by_ue[ue] = claim.displaced[ue]
-        claim.displaced = {}
+                if before:
+                    self._by_ue[ue] = before

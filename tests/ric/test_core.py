@@ -207,9 +207,10 @@ def test_within_the_guard_time_only_a_higher_priority_takes_a_ue(ric, node, prio
 
 def test_a_control_that_the_node_refused_shields_nothing(ric, node):
     first, second = new_app(ric, "first"), new_app(ric, "second")
-    first.control(1)
+    first.control(1), first.control(1)
     ric.release()
-    node.say(node.heard()[0].refuse(Cause.FUNCTION_RESOURCE_LIMIT, "full"))
+    for request in node.heard():
+        node.say(request.refuse(Cause.FUNCTION_RESOURCE_LIMIT, "full"))
     second.control(1)
     assert ues_in(node.admit_all()) == [[1]]
 

@@ -65,7 +65,7 @@ def test_tables_show_names_as_typed(call, tmp_path):
         ("compare --app gredy", "did you mean 'greedy'?"),
         ("compare --app a3:ofset_db=1", "did you mean 'offset_db'?"),
         ("compare --app a3:ttt_ms=soon", "ttt_ms: Input should be a valid integer"),
-        ("compare --seeds 0", "at least one"),
+        ("compare --seeds 0", "seeds: Input should be greater"),
         ("run --app missing.py", "missing.py"),
         ("run --seed -1", "seed"),
         ("run --trace missing.txt", "missing.txt"),

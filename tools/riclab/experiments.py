@@ -74,13 +74,13 @@ def compare(
     if apps is None:
         # The others are fitted to a scenario.
         apps = BASELINES if trace else DEFAULT_APPS
-    if not listed(apps) or seeds < 1:
-        raise InputError("a comparison takes at least one app and one seed")
+    if not listed(apps):
+        raise InputError("a comparison takes at least one app")
     base = plan(scenario, settings, trace, apps=specs_of(apps), transport=transport, app_timeout_s=app_timeout_s)
     values = {
         "base": base.model_copy(update={"apps": ()}),
         "entries": [(label(entry), specs_of(entry)) for entry in listed(apps)],
-        "sweep": {key: list(each) for key, each in (sweep or {}).items()},
+        "sweep": dict(sweep or {}),
         "first_seed": first_seed,
         "seeds": 1 if trace else seeds,
     }

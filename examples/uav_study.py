@@ -142,7 +142,7 @@ def transfer(seeds: int) -> None:
 
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    rng, city = np.random.default_rng(0), SimulatedSite(riclab.load_scenario(SCENARIO))
+    city = SimulatedSite(riclab.load_scenario(SCENARIO))
     untrained, shipped = QNetwork(training.FEATURES), QNetwork(training.FEATURES)
     load_weights(shipped, SHIPPED_NETWORK, NETWORK)
     scratch, tuning = training.FROM_SCRATCH, training.FINE_TUNING
@@ -163,7 +163,7 @@ def transfer(seeds: int) -> None:
     def stages(start: QNetwork, flights: Iterable[dict], schedule: training.Schedule) -> Iterator[QNetwork]:
         """The network at the start, and after each round."""
         yield start
-        network = copy.deepcopy(start)
+        network, rng = copy.deepcopy(start), np.random.default_rng(0)
         maps = ((each, read_map(each, survey_flights=training.SURVEY_FLIGHTS)) for each in flights)
         agents = [training.Agent(city.variant(each), radio_map, network, rng) for each, radio_map in maps]
         for _ in training.rounds(agents, network, schedule):

@@ -104,7 +104,8 @@ class Learner:
             best = self.online(torch.from_numpy(features), torch.from_numpy(allowed)).argmax(dim=1).numpy()
         any_allowed = (self._rng.random(allowed.shape) + allowed).argmax(axis=1)
         exploring = self._rng.random(len(best)) < self.settings.exploration
-        return np.where(exploring, any_allowed, best).astype(np.int64)
+        actions: Int64Array = np.where(exploring, any_allowed, best)
+        return actions
 
     def update(self, learning_rate: float) -> float:
         """One step of gradient descent. Returns the loss."""

@@ -115,7 +115,7 @@ class AppHost(Session):
         """An app that lacks the hook which sets it going would be scored as if it had chosen to do nothing."""
         cls = type(self.app)
         for hook in "on_start", "on_period":
-            if getattr(getattr(cls, hook, None), "__module__", "").startswith("ric.sdk."):
+            if str(getattr(getattr(cls, hook, None), "__module__", "")).startswith("ric.sdk."):
                 for name in get_close_matches(hook, set(dir(cls)) - {hook, "on_stop"}, n=1, cutoff=0.75):
                     self.warn_once(f"the SDK never calls {name}; did you mean {hook}?")
 

@@ -12,8 +12,10 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/same_kpis_over_zmq.py
 	@echo "Open $(CURDIR)/demo/report.html"
 
+# Tests of the live platform start up to ten processes that keep real time, so they get the machine to themselves.
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/riclab/live
+	$(BIN)/pytest tests/riclab/live
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -14,7 +14,8 @@ from ric.transport.clock import NEVER
 from ric.transport.sockets import Socket
 from ric_schemas.message import MAX_FRAME_BYTES, Message, encode_frame
 
-FRAMES_PER_PASS = 256
+READ_S = 0.01
+"""How long one pass may read. Sockets take turns by frame, so a flood delays nobody else's messages by much more."""
 MESSAGES_PER_FRAME = 256
 RETRY_S = 0.01
 """How soon to try again when the other side is not reading."""

@@ -7,7 +7,7 @@ import zmq
 
 from ric.transport.clock import NEVER
 from ric.transport.endpoint import Endpoint
-from ric.transport.pump import FRAMES_PER_PASS, RETRY_S, Pump, frames
+from ric.transport.pump import RETRY_S, Pump, frames
 from ric.transport.sockets import NO_WAIT, Socket
 from ric_schemas import message_types as mt
 from ric_schemas.message import Message, ProtocolError, decode_frame
@@ -16,6 +16,8 @@ from ric_schemas.session import Welcome
 log = logging.getLogger(__name__)
 
 MAX_UNSENT = 10_000
+MESSAGES_PER_PASS = 512
+"""So that timers fire, and answers go out, while a flood is worked off."""
 
 
 class WallEndpoint(Pump):
@@ -47,10 +49,8 @@ class WallEndpoint(Pump):
         return self._origin_ms + round((monotonic() - self._origin_s) * self._ms_per_s)
 
     def _read(self) -> list[Message]:
-        messages = []
-        for _ in range(FRAMES_PER_PASS):
-            if not self._readable():
-                break
+        messages: list[Message] = []
+        while len(messages) < MESSAGES_PER_PASS and self._readable():
             try:
                 for message in decode_frame(self._socket.recv()):
                     if message.type == mt.E2_TERM_KEEP_ALIVE_REQ:

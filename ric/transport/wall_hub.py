@@ -7,7 +7,7 @@ from time import monotonic
 import zmq
 
 from ric.transport.endpoint import Hub, Peer
-from ric.transport.pump import FRAMES_PER_PASS, RETRY_S, Pump, frames
+from ric.transport.pump import READ_S, RETRY_S, Pump, frames
 from ric.transport.sockets import MORE, NO_WAIT, Socket
 from ric_schemas import message_types as mt
 from ric_schemas.e2ap import Failure
@@ -54,11 +54,11 @@ class WallHub(Pump):
         hub, clock = self._hub, self._hub.clock
         now_s = monotonic()
         clock.now_ms = round((now_s - self._origin_s) * 1000)
-        for _ in range(FRAMES_PER_PASS):
-            if not self._readable():
-                break
+        while self._readable():
             identity, *parts = self._socket.recv_multipart()
             self._take(identity, parts)
+            if monotonic() > now_s + READ_S:
+                break
         clock.fire_due()
         hub.release()
         for connection in list(self._to_flush):

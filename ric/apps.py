@@ -16,6 +16,8 @@ class App:
     peer: Peer
     registration: Registration
     open_controls: int = 0
+    control_rate: tuple[int, int] = (0, 0)
+    """A second of the RIC's clock, and the control messages in it."""
     controls: int = 0
     """Counted per UE, like `conflicts_lost`."""
     conflicts_lost: int = 0

@@ -1,5 +1,6 @@
 """Controls on their way to the nodes, in a fixed order and clear of conflicts, and their outcomes on the way back."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from ric_schemas.session import Welcome
 GUARD_MS = 1000
 MAX_OPEN_CONTROLS = 20_000
 """Per app. One control can carry any number of UEs."""
+MAX_CONTROLS_PER_S = 1000
+"""Per app, on the wall clock, where more would keep a node from serving the others."""
 RIGHT_OF_WAY_MS = 25
 """On the wall clock, how long a control waits for an app of higher priority to act on the same report."""
 
@@ -38,6 +41,7 @@ class Controls:
         self._right_of_way_ms = 0 if welcome.lockstep else max(round(RIGHT_OF_WAY_MS / welcome.speed), 2)
         # Apart, so that an app that keeps renewing a UE's quota does not keep another from handing it over.
         self._handover_claims, self._quota_claims = Claims(), Claims()
+        self._max_per_s = math.inf if welcome.lockstep else MAX_CONTROLS_PER_S * max(welcome.speed, 1)
         self._held: list[_Held] = []
 
     def hold(self, app: App, node: Node, message: Message) -> None:
@@ -45,6 +49,7 @@ class Controls:
         node.require_function(request.ran_function_id)
         if app.open_controls >= MAX_OPEN_CONTROLS:
             raise Refused(Cause.OVERLOAD, f"app {app.name} already has {MAX_OPEN_CONTROLS} unanswered controls")
+        self._limit_rate(app)
         app.open_controls += 1
         app.controls += len(request.message.ue_id)
         due_ms = self._clock.now_ms
@@ -71,6 +76,13 @@ class Controls:
         for control in due:
             self._forward(control)
         return bool(due)
+
+    def _limit_rate(self, app: App) -> None:
+        second = self._clock.now_ms // 1000
+        sent = app.control_rate[1] if app.control_rate[0] == second else 0
+        if sent >= self._max_per_s:
+            raise Refused(Cause.OVERLOAD, f"app {app.name} sent over {MAX_CONTROLS_PER_S} control messages in a second")
+        app.control_rate = second, sent + 1
 
     def _forward(self, control: _Held) -> None:
         app, node, message, request, _ = control

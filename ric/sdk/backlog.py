@@ -1,5 +1,6 @@
 """Indications that have reached an app's process and wait for their handlers."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from time import perf_counter
@@ -12,6 +13,7 @@ from ric_schemas.message import Message, ProtocolError
 MAX_WAITING = 8192
 MAX_LAG_MS = 2000
 """On the wall clock, in real time: how much older than its subscription's newest an indication may be."""
+CATCH_UP_S = 2.0
 SLICE_S = 0.02
 """On the wall clock, handlers give way this often, so that answers and newer reports are read."""
 
@@ -19,7 +21,7 @@ SLICE_S = 0.02
 class Backlog:
     def __init__(self, session: Session, deliver: Callable[[Message], None], drop: Callable[[int, int], None]) -> None:
         self.delivered = 0
-        self._slice_end_s = 0.0
+        self._slice_end_s = self._last_delivery_s = 0.0
         self._session = session
         self._deliver = deliver
         self._drop = drop
@@ -50,10 +52,12 @@ class Backlog:
         if not waiting:
             self._newest_ms.clear()
         self.delivered += 1
+        started_s = perf_counter()
         try:
             self._deliver(message)
         except ProtocolError as error:
             session.warn_once(f"ignored a report from {message.node}: {error.detail}")
+        self._last_delivery_s = perf_counter() - started_s
         return True
 
     def _shed(self) -> None:
@@ -62,7 +66,9 @@ class Backlog:
             if len(waiting) > MAX_WAITING:
                 session.error = AppError(f"app {session.name} has {MAX_RUNNING} handlers that do not finish")
             return
-        lag_ms = session.real_ms(MAX_LAG_MS)
+        # A node that catches up sends old reports in a burst. An app that can work them off at once loses none.
+        slow = len(waiting) * self._last_delivery_s > CATCH_UP_S or len(session.handlers.running) >= MAX_RUNNING
+        lag_ms = session.real_ms(MAX_LAG_MS) if slow else math.inf
         dropped: dict[int, int] = {}
         while len(waiting) > MAX_WAITING or self._newest_ms[waiting[0].subscription_id] - waiting[0].time_ms > lag_ms:
             subscription_id = waiting.popleft().subscription_id

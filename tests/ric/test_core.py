@@ -227,6 +227,17 @@ def test_on_the_wall_clock_priority_beats_a_head_start():
     assert ues_in(node.admit_all()) == [[2]]
 
 
+def test_on_the_wall_clock_an_app_has_a_thousand_control_messages_a_second():
+    ric = Ric(Welcome(lockstep=False))
+    node, app = new_node(ric), new_app(ric, "a")
+    for _ in range(2):
+        for _ in range(1001):
+            app.control(1)
+        assert [answer.payload.cause for answer in app.heard()] == [Cause.OVERLOAD]
+        assert len(node.admit_all()) == len(app.heard()) == 1000
+        wait(ric, 1000)
+
+
 class SubscriptionsFollowTheApps(RuleBasedStateMachine):
     """Once the node has answered, it holds exactly the subscriptions that some app wants, each once."""
 

@@ -61,9 +61,9 @@ def test_apps_that_raise_block_or_flood_leave_the_others_unharmed(up, probe):
     up(good.entry, raising.entry, blocking.entry, flooding.entry)
     raising.wait_for_reports()
     eventually(lambda: len(blocking.heard("dropped")) > 1)
-    assert unbroken(good.wait_for_reports(10))
-    assert unbroken(good.heard("report"))
+    good.wait_for_reports(10)
     assert good.heard("down") == good.heard("dropped") == []
+    assert unbroken(good.heard("report"))
 
     dropped, times = blocking.heard("dropped"), [time_ms for time_ms, _ in blocking.heard("report")]
     assert times[1] - times[0] == 100 * (dropped[0][0] + 1)

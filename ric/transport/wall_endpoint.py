@@ -16,8 +16,8 @@ from ric_schemas.session import Welcome
 log = logging.getLogger(__name__)
 
 MAX_UNSENT = 10_000
-MESSAGES_PER_PASS = 512
-"""So that timers fire, and answers go out, while a flood is worked off."""
+FRAMES_PER_PASS = 256
+"""A socket's whole queue, so that a slow app sees its newest reports before it takes the next."""
 
 
 class WallEndpoint(Pump):
@@ -49,8 +49,10 @@ class WallEndpoint(Pump):
         return self._origin_ms + round((monotonic() - self._origin_s) * self._ms_per_s)
 
     def _read(self) -> list[Message]:
-        messages: list[Message] = []
-        while len(messages) < MESSAGES_PER_PASS and self._readable():
+        messages = []
+        for _ in range(FRAMES_PER_PASS):
+            if not self._readable():
+                break
             try:
                 for message in decode_frame(self._socket.recv()):
                     if message.type == mt.E2_TERM_KEEP_ALIVE_REQ:

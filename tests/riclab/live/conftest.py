@@ -54,9 +54,11 @@ class Probe:
         (folder / f"{name}.py").write_text(PROBE)
         self.entry = f"{folder / name}.py:journal={self._journal},fault={fault}"
 
+    def entries(self):
+        return list(map(json.loads, self._journal.read_text().split("\n")[:-1]))
+
     def heard(self, kind):
-        entries = map(json.loads, self._journal.read_text().split("\n")[:-1])
-        return [entry[1:] for entry in entries if entry[0] == kind]
+        return [entry[1:] for entry in self.entries() if entry[0] == kind]
 
     def wait_for_reports(self, count=3):
         before = len(self.heard("report"))

@@ -60,13 +60,16 @@ def test_apps_that_raise_block_or_flood_leave_the_others_unharmed(up, probe):
     good, raising, blocking, flooding = (probe(f"app_{fault}", fault) for fault in ("", "raise", "block", "flood"))
     up(good.entry, raising.entry, blocking.entry, flooding.entry)
     raising.wait_for_reports()
-    eventually(lambda: len(blocking.heard("dropped")) > 1)
+    eventually(lambda: blocking.heard("dropped"))
+    blocking.wait_for_reports(1)
     good.wait_for_reports(10)
     assert good.heard("down") == good.heard("dropped") == []
     assert unbroken(good.heard("report"))
 
-    dropped, times = blocking.heard("dropped"), [time_ms for time_ms, _ in blocking.heard("report")]
-    assert times[1] - times[0] == 100 * (dropped[0][0] + 1)
+    next_ms = blocking.heard("report")[0][0]
+    for kind, value, *_ in blocking.entries():
+        assert kind == "dropped" or value == next_ms
+        next_ms += 100 * (value if kind == "dropped" else 1)
 
 
 def test_malformed_and_oversized_input_is_refused(up, probe, http):

@@ -1,5 +1,7 @@
 """The rules for a near-RT RIC."""
 
+import time
+
 import msgpack
 
 from ric_schemas import e2ap, rc
@@ -225,6 +227,7 @@ def conflict_lapses(ric: Ric) -> None:
     node, rival = _claimed(ric)
 
     def gets_through() -> bool | None:
+        time.sleep(0.01)  # Well within the RIC's limit on an app's rate of controls.
         control(rival, ric.ue, ric.ue + 1)
         return ric.ue in admit(node) or None
 

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from e2sim.ran.antenna import add_sector_gain, column_gain_db
 from e2sim.ran.compiled import atan2_deg, f32, kernel
-from e2sim.ran.fields import SiteFields
+from e2sim.ran.fields import POINTS_PER_DECORRELATION, draw_fields, sample
 from e2sim.ran.layout import deploy
 from e2sim.ran.pathloss import AERIAL_ABOVE_M, DECORRELATION, LIGHT_M_S, MIN_DISTANCE_M, propagation
 from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Scenario
@@ -30,6 +30,7 @@ _HEIGHTS_M = np.r_[GROUND_HEIGHT_M : 6 : 1 / _STEPS_PER_M, 6:23:0.5, 23 : MAX_HE
 _ROW_OF_STEP = np.searchsorted(_HEIGHTS_M * _STEPS_PER_M, np.arange(MAX_HEIGHT_M * _STEPS_PER_M + 1)).astype(np.uint32)
 _CERTAIN = 1e6
 _LOS_DB, _NLOS_DB, _LOS_MARGIN, _LOS_SIGMA_DB, _NLOS_SIGMA_DB = range(5)
+_LOS_SHADOWING, _NLOS_SHADOWING, _LOS_STATE = range(3)
 
 
 class ChannelMap:
@@ -37,34 +38,36 @@ class ChannelMap:
 
     def __init__(self, scenario: Scenario) -> None:
         self.deployment = deployment = deploy(scenario)
-        self._settings = settings = scenario.channel
+        settings = scenario.channel
         sites = len(deployment.site_xy_m)
         self._site_m = np.column_stack([deployment.site_xy_m, np.full(sites, scenario.antenna.height_m)]).astype(f32)
-        self._power_dbm = (deployment.tx_power_dbm - 10 * math.log10(12 * scenario.radio.prbs)).astype(f32)
         self._azimuth_deg = deployment.azimuth_deg.astype(f32)
         self._column_db = column_gain_db(scenario.antenna) if scenario.antenna.pattern == "sector" else None
-        self._table = _tabulate(scenario)
-        self._sharpness = f32(math.sqrt(20 * scenario.radio.carrier_ghz * 1e9 / LIGHT_M_S))
 
         standard = DECORRELATION[settings.model]
-        rng = np.random.default_rng(scenario.site_seed)
-        self._los_shadowing = SiteFields(sites, settings.decorrelation_m or standard.los_shadowing_m, rng)
-        self._nlos_shadowing = SiteFields(sites, settings.decorrelation_m or standard.nlos_shadowing_m, rng)
-        self._los_state = SiteFields(sites, standard.los_state_m, rng)
+        shadowing_m = [
+            settings.decorrelation_m or each for each in (standard.los_shadowing_m, standard.nlos_shadowing_m)
+        ]
+        self._points_per_m = POINTS_PER_DECORRELATION / np.array([*shadowing_m, standard.los_state_m])
+        self._fields = draw_fields(3, sites, np.random.default_rng(scenario.site_seed))
+        self._model = (
+            self._site_m.T.copy(),
+            deployment.cell_site,
+            (deployment.tx_power_dbm - 10 * math.log10(12 * scenario.radio.prbs)).astype(f32),
+            _tabulate(scenario),
+            self._fields,
+            self._points_per_m,
+            float(settings.site_correlation),
+            float(AERIAL_ABOVE_M[settings.model]),
+            math.sqrt(20 * scenario.radio.carrier_ghz * 1e9 / LIGHT_M_S),
+        )
 
     def rsrp_dbm(self, position_m: Float64Array) -> Float32Array:
         """Levels of shape (cells, places), for positions (3, places) relative to the deployment's origin."""
         position = position_m.astype(f32, order="C")
         cell_site = self.deployment.cell_site
-        los, nlos, state = np.empty((3, position.shape[1], len(self._site_m)), f32)
-        correlation, ground_m = self._settings.site_correlation, AERIAL_ABOVE_M[self._settings.model]
-        self._los_shadowing.sample(position, los, correlation, ground_m)
-        self._nlos_shadowing.sample(position, nlos, correlation, ground_m)
-        self._los_state.sample(position, state)
-
-        level_dbm = _isotropic_level_dbm(
-            position, self._site_m, cell_site, self._power_dbm, self._table, los, nlos, state, self._sharpness
-        )
+        level_dbm = np.empty((len(cell_site), position.shape[1]), f32)
+        _isotropic_levels(level_dbm, position, *self._model)
         if self._column_db is not None:
             add_sector_gain(level_dbm, position, self._site_m, cell_site, self._azimuth_deg, self._column_db)
         return level_dbm
@@ -89,45 +92,50 @@ def _tabulate(scenario: Scenario) -> Float32Array:
 
 
 @kernel
-def _isotropic_level_dbm(
+def _isotropic_levels(
+    level_dbm: Float32Array,
     position_m: Float32Array,
     site_m: Float32Array,
     cell_site: Int64Array,
     power_dbm: Float32Array,
     table: Float32Array,
-    los_shadowing: Float32Array,
-    nlos_shadowing: Float32Array,
-    los_state: Float32Array,
-    sharpness: np.float32,
-) -> Float32Array:
-    """Look-ups and arithmetic have separate loops, so that the arithmetic is vectorised."""
-    ues = position_m.shape[1]
-    level_dbm = np.empty((len(cell_site), ues), f32)
-    los_db, loss_db, margin = np.empty(ues, f32), np.empty(ues, f32), np.empty(ues, f32)
-    rows, bins = np.empty(ues, np.uint32), np.empty(ues, np.uint32)
-    for ue in range(ues):
-        step = math.ceil(position_m[2, ue] * f32(_STEPS_PER_M))
-        rows[ue] = _ROW_OF_STEP[min(max(step, 0), len(_ROW_OF_STEP) - 1)]
+    fields: Float32Array,
+    points_per_m: Float64Array,
+    site_correlation: float,
+    ground_m: float,
+    sharpness: float,
+) -> None:
+    """Look-ups and arithmetic have separate loops over the sites, so that the arithmetic is vectorised."""
+    sites = site_m.shape[1]
+    loss_db, los_db, margin = np.empty(sites + 1, f32), np.empty(sites + 1, f32), np.empty(sites + 1, f32)
+    bins = np.empty(sites, np.uint32)
+    for ue in range(position_m.shape[1]):
+        x, y, z = position_m[0, ue], position_m[1, ue], position_m[2, ue]
+        row = _ROW_OF_STEP[min(max(math.ceil(z * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)]
+        correlation = site_correlation if z <= ground_m else 0.0
+        for site in range(sites):
+            dx, dy = x - site_m[0, site], y - site_m[1, site]
+            leading_bits: Any = f32(dx * dx + dy * dy).view(np.int32) >> _BIN_SHIFT
+            bins[site] = min(max(leading_bits - _FIRST_BIN, 0), _BINS - 1)
 
-    for cell in range(len(cell_site)):
-        site = np.uint64(cell_site[cell])
-        if cell == 0 or cell_site[cell] != cell_site[cell - 1]:
-            x, y = site_m[site, 0], site_m[site, 1]
-            for ue in range(ues):
-                dx, dy = position_m[0, ue] - x, position_m[1, ue] - y
-                leading_bits: Any = f32(dx * dx + dy * dy).view(np.int32) >> _BIN_SHIFT
-                bins[ue] = min(max(leading_bits - _FIRST_BIN, 0), _BINS - 1)
-            for ue in range(ues):
-                r, b = rows[ue], bins[ue]
-                los_db[ue] = table[r, b, _LOS_DB] + table[r, b, _LOS_SIGMA_DB] * los_shadowing[ue, site]
-                loss_db[ue] = table[r, b, _NLOS_DB] + table[r, b, _NLOS_SIGMA_DB] * nlos_shadowing[ue, site]
-                margin[ue] = table[r, b, _LOS_MARGIN] + los_state[ue, site]
-            for ue in range(ues):
+        scale = points_per_m[_NLOS_SHADOWING]
+        sample(fields, _NLOS_SHADOWING, x * scale, y * scale, correlation, loss_db)
+        for site in range(sites):
+            loss_db[site] = table[row, bins[site], _NLOS_DB] + table[row, bins[site], _NLOS_SIGMA_DB] * loss_db[site]
+
+        # LOS is likeliest in the nearest bin.
+        if table[row, 0, _LOS_MARGIN] > -_CERTAIN:
+            scale = points_per_m[_LOS_SHADOWING]
+            sample(fields, _LOS_SHADOWING, x * scale, y * scale, correlation, los_db)
+            scale = points_per_m[_LOS_STATE]
+            sample(fields, _LOS_STATE, x * scale, y * scale, 0.0, margin)
+            for site in range(sites):
+                los_db[site] = table[row, bins[site], _LOS_DB] + table[row, bins[site], _LOS_SIGMA_DB] * los_db[site]
+                margin[site] += table[row, bins[site], _LOS_MARGIN]
+            for site in range(sites):
                 # The soft LOS state of TR 38.901 equation 7.6-18.
-                los_share = f32(0.5) + atan2_deg(sharpness * margin[ue], f32(1)) * f32(1 / 180)
-                loss_db[ue] += los_share * (los_db[ue] - loss_db[ue])
+                los_share = f32(0.5) + atan2_deg(f32(sharpness) * margin[site], f32(1)) * f32(1 / 180)
+                loss_db[site] += los_share * (los_db[site] - loss_db[site])
 
-        cell_dbm = power_dbm[cell]
-        for ue in range(ues):
-            level_dbm[cell, ue] = cell_dbm - loss_db[ue]
-    return level_dbm
+        for cell in range(len(cell_site)):
+            level_dbm[cell, ue] = power_dbm[cell] - loss_db[np.uint64(cell_site[cell])]

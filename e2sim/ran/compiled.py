@@ -18,6 +18,11 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, error_model="numpy")(function))
 
 
+def inlined(function: F) -> F:
+    """For a kernel's callee that takes arrays, since a real call would count their references each time."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
 @kernel
 def db_to_linear(db: Any) -> Any:
     """10^(db/10) in float32, within 0.0001 dB between -370 and 370 dB. NaN stays NaN."""

@@ -5,29 +5,28 @@ import math
 import numpy as np
 from scipy import fft
 
-from e2sim.ran.compiled import f32, kernel
+from e2sim.ran.compiled import f32, inlined
 from ric_schemas.columns import Float32Array
 
 POINTS = 384
 POINTS_PER_DECORRELATION = 8
 """So a field repeats after 48 decorrelation distances, and its memory does not depend on the area."""
+_LAYERS_AT_ONCE = 16
 
 
-class SiteFields:
-    """Unit variance, with correlation exp(-distance / decorrelation_m) and none between sites."""
+def draw_fields(kinds: int, sites: int, rng: np.random.Generator) -> Float32Array:
+    """(kinds, POINTS, POINTS, sites + 1), of unit variance and with correlation exp(-distance / decorrelation).
 
-    def __init__(self, sites: int, decorrelation_m: float, rng: np.random.Generator) -> None:
-        self._points_per_m = POINTS_PER_DECORRELATION / decorrelation_m
-        # The last layer is the part that sites have in common. Sites lie side by side in memory, for the look-up.
-        self._grid = np.empty((POINTS, POINTS, sites + 1), f32)
-        amplitude = _amplitude_spectrum()
-        for layer in range(sites + 1):
-            white = rng.standard_normal((*amplitude.shape, 2), f32).view(np.complex64)[..., 0]
-            self._grid[..., layer] = fft.irfft2(amplitude * white, norm="ortho")
-
-    def sample(self, position_m: Float32Array, out: Float32Array, correlation: float = 0, below_m: float = 0) -> None:
-        """Fill `out` (ues, sites) for positions (3, ues). Sites are correlated for UEs up to the height `below_m`."""
-        _interpolate(self._grid, self._points_per_m, position_m, float(correlation), float(below_m), out)
+    Sites lie side by side in memory, for the look-up. The last layer is the part that they can have in common.
+    """
+    fields = np.empty((kinds, POINTS, POINTS, sites + 1), f32)
+    amplitude = _amplitude_spectrum()
+    for grid in fields:
+        for layers in np.split(grid, range(_LAYERS_AT_ONCE, sites + 1, _LAYERS_AT_ONCE), axis=-1):
+            white = rng.standard_normal((layers.shape[-1], *amplitude.shape, 2), f32).view(np.complex64)[..., 0]
+            white *= amplitude
+            layers[:] = np.moveaxis(fft.irfft2(white, norm="ortho", overwrite_x=True), 0, -1)
+    return fields
 
 
 def _amplitude_spectrum() -> Float32Array:
@@ -42,30 +41,18 @@ def _amplitude_spectrum() -> Float32Array:
     return amplitude
 
 
-@kernel
-def _interpolate(
-    grid: Float32Array,
-    points_per_m: float,
-    position_m: Float32Array,
-    correlation: float,
-    below_m: float,
-    out: Float32Array,
-) -> None:
-    ues, sites = out.shape
-    ground_own, ground_common = f32(math.sqrt(1 - correlation)), f32(math.sqrt(correlation))
-    for ue in range(ues):
-        x, y = position_m[0, ue] * points_per_m, position_m[1, ue] * points_per_m
-        left, low = math.floor(x), math.floor(y)
-        x0, x1 = np.uint64(left % POINTS), np.uint64((left + 1) % POINTS)
-        y0, y1 = np.uint64(low % POINTS), np.uint64((low + 1) % POINTS)
-        u, v = f32(x - left), f32(y - low)
-        a, b, c, d = (f32(1) - u) * (f32(1) - v), u * (f32(1) - v), (f32(1) - u) * v, u * v
-
-        own, common = f32(1), f32(0)
-        if position_m[2, ue] <= below_m:
-            own = ground_own
-            common = a * grid[y0, x0, sites] + b * grid[y0, x1, sites] + c * grid[y1, x0, sites]
-            common = ground_common * (common + d * grid[y1, x1, sites])
-        for site in range(sites):
-            value = a * grid[y0, x0, site] + b * grid[y0, x1, site] + c * grid[y1, x0, site] + d * grid[y1, x1, site]
-            out[ue, site] = own * value + common
+@inlined
+def sample(fields: Float32Array, kind: int, x: float, y: float, correlation: float, out: Float32Array) -> None:
+    """Fill `out` (sites + 1,) with each site's value at a place that is given in grid points."""
+    left, low = math.floor(x), math.floor(y)
+    x0, x1 = np.uint64(left % POINTS), np.uint64((left + 1) % POINTS)
+    y0, y1 = np.uint64(low % POINTS), np.uint64((low + 1) % POINTS)
+    u, v = f32(x - left), f32(y - low)
+    a, b, c, d = (f32(1) - u) * (f32(1) - v), u * (f32(1) - v), (f32(1) - u) * v, u * v
+    for layer in range(len(out)):
+        value = a * fields[kind, y0, x0, layer] + b * fields[kind, y0, x1, layer] + c * fields[kind, y1, x0, layer]
+        out[layer] = value + d * fields[kind, y1, x1, layer]
+    if correlation:
+        own, common = f32(math.sqrt(1 - correlation)), f32(math.sqrt(correlation)) * out[-1]
+        for layer in range(len(out)):
+            out[layer] = own * out[layer] + common

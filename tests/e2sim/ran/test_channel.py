@@ -5,7 +5,8 @@ import pytest
 from pytest import approx
 from scipy.special import ndtri
 
-from e2sim.ran.channel import ChannelMap
+from e2sim.ran.channel import _LOS_STATE, ChannelMap
+from e2sim.ran.fields import sample
 from e2sim.ran.pathloss import propagation
 from e2sim.scenario_files import load_scenario
 
@@ -52,8 +53,9 @@ def exact_dbm(model, position_m, state, pattern):
 def table_error_db(model, height_m, pattern="sector"):
     position_m = places(10 * 400 ** np.random.default_rng(1).random(20_000), height_m)
     tabulated = channel(model, pattern=pattern, **SMOOTH)
-    state = np.empty((20_000, 1), np.float32)
-    tabulated._los_state.sample(position_m.astype(np.float32), state)
+    state = np.empty((20_000, 2), np.float32)
+    for (x, y), out in zip(position_m[:2].T * tabulated._points_per_m[_LOS_STATE], state, strict=True):
+        sample(tabulated._fields, _LOS_STATE, x, y, 0.0, out)
     return tabulated.rsrp_dbm(position_m)[0] - exact_dbm(model, position_m, state[:, 0], pattern)
 
 

@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue
 from ric_schemas.errors import AppError, unknown
 from ric_schemas.kpis import Kpis, Score
 from ric_schemas.model import Model
+from riclab.watching import WatchedScore
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +30,7 @@ class AppUsage(Model):
     """The share of those that the rule made."""
 
 
-class RunResult(Score):
+class RunResult(WatchedScore):
     format_version: Literal[1] = 1
     scenario: str
     seed: int

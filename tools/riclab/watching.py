@@ -1,0 +1,106 @@
+"""The detail of a run that its KPIs do not hold: each UE's throughput, and where and when it changed cell."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from ric_schemas.columns import BoolArray, Float64Array, Int64Array
+from ric_schemas.kpis import Score
+from ric_schemas.model import Model
+from ric_schemas.rc import MobilityEvent
+
+if TYPE_CHECKING:
+    from e2sim.ran.network import Network
+    from e2sim.recording import Recording
+    from e2sim.simulator import Simulator
+
+MAX_WATCHED_MS = 120_000
+MAX_WATCHED_UE_MS = 200_000_000
+"""A simulation is watched for neither more time, nor more time summed over its UEs. A recording is watched whole."""
+
+_AS_LISTS = PlainSerializer(lambda array: array.tolist())
+_Flags = Annotated[BoolArray, PlainValidator(partial(np.asarray, dtype=bool)), _AS_LISTS]
+_Integers = Annotated[Int64Array, PlainValidator(partial(np.asarray, dtype=np.int64)), _AS_LISTS]
+_Reals = Annotated[Float64Array, PlainValidator(partial(np.asarray, dtype=np.float64)), _AS_LISTS]
+
+
+class Observation(Model):
+    """Cells and UEs are indices, and times count from the end of the warm-up."""
+
+    span_ms: int
+    first_cell: _Integers
+    """(ues,)"""
+    throughput_mbps: _Reals
+    """(ues,)"""
+    moves: _Integers
+    """(3, changes of cell) time in ms, UE and new cell."""
+    reestablished: _Flags
+    """(changes of cell,) The others are handovers."""
+    place_m: _Reals
+    """(2, changes of cell) NaN where the place is unknown."""
+
+
+class WatchedScore(Score):
+    observation: Observation | None = Field(default=None, exclude_if=lambda value: value is None, repr=False)
+    """Only the runs that a report shows from close by have one."""
+
+
+class Watcher:
+    """Scores a run, and if `watch` is set also observes it. That changes nothing in the run."""
+
+    def __init__(self, simulator: "Simulator", watch: bool, recording: "Recording | None") -> None:
+        self._simulator, self._recording = simulator, recording
+        self._events = [np.empty((5, 0), np.int64)]
+        self._places_m = [np.empty((2, 0))]
+        self._observation: Observation | None = None
+        if watch:
+            simulator.on_tick = self._look
+
+    def score(self) -> WatchedScore:
+        return WatchedScore(**vars(self._simulator.score()), observation=self._observation)
+
+    def _look(self, network: "Network") -> None:
+        from e2sim.ran.radio import ModelRadio
+
+        radio, limit_ms = network.radio, np.inf
+        self._events += network.events
+        if isinstance(radio, ModelRadio):
+            self._places_m += [radio.mobility.position_m[:2, ue] for _, ue, *_ in network.events]
+            limit_ms = min(MAX_WATCHED_MS, MAX_WATCHED_UE_MS / max(len(network.serving), 1))
+        if network.ended or network.now_ms - radio.scored_from_ms >= limit_ms:
+            self._observation = self._sum_up(network)
+            self._simulator.on_tick = None
+
+    def _sum_up(self, network: "Network") -> Observation:
+        time_ms, ue, event, source, target = np.hstack(self._events)
+        time_ms = time_ms - network.radio.scored_from_ms
+        place_m = _recorded_places_m(self._recording, time_ms, ue) if self._recording else np.hstack(self._places_m)
+        scored, reestablished = time_ms > 0, event == MobilityEvent.REESTABLISHED
+        moved = scored & (reestablished | (event == MobilityEvent.HANDOVER_COMPLETED))
+
+        # Every event's source is the cell that served the UE until then.
+        first_cell = network.serving.copy()
+        ues, first = np.unique(ue[scored], return_index=True)
+        first_cell[ues] = source[scored][first]
+
+        span_ms = max(network.now_ms - network.radio.scored_from_ms, 1)
+        return Observation(
+            span_ms=span_ms,
+            first_cell=first_cell,
+            throughput_mbps=(network.counters["bits"] - network.unscored["bits"]) / span_ms / 1000,
+            moves=np.stack([time_ms, ue, target])[:, moved],
+            reestablished=reestablished[moved],
+            place_m=place_m[:, moved].round(1),
+        )
+
+
+def _recorded_places_m(recording: "Recording", time_ms: Int64Array, ue: Int64Array) -> Float64Array:
+    place_m = np.full((2, len(ue)), np.nan)
+    if track := recording.track:
+        for each in np.intersect1d(ue, track.ue):
+            known_ms, position_m = track.of(each)
+            own = ue == each
+            place_m[:, own] = [np.interp(time_ms[own], known_ms, position_m[:, axis]) for axis in (0, 1)]
+    return place_m

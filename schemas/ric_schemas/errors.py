@@ -1,6 +1,8 @@
 """riclab's exceptions, and the wording of mistakes in input."""
 
 import difflib
+import shlex
+import sys
 from collections.abc import Collection
 from itertools import islice
 
@@ -25,6 +27,16 @@ class AppError(RunError):
 
 class HangError(AppError):
     """An app took too long over one turn."""
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    """Name the command that installs an extra's packages, however riclab itself was installed."""
+    from importlib.metadata import requires
+
+    listed = (line.partition(";") for line in requires("riclab") or ())
+    packages = [package.strip() for package, _, marker in listed if marker.strip() == f"extra == '{extra}'"]
+    command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return InputError(f"{purpose} needs the {extra} extra: run {command}")
 
 
 def unknown(kind: str, name: object, known: Collection[object]) -> str:

@@ -38,6 +38,8 @@ class Job(Model):
     seed: int = Field(default=0, ge=0, lt=2**63)
     transport: Transport = "inproc"
     app_timeout_s: float = Field(default=APP_TIMEOUT_S, gt=0)
+    watch: bool = False
+    """Whether the result is to have an `Observation`."""
 
     @property
     def recording(self) -> Recording | None:
@@ -70,8 +72,7 @@ class Job(Model):
     def result(self, score: Score, apps: Sequence[AppUsage]) -> RunResult:
         recording = self.recording
         return RunResult(
-            kpis=score.kpis,
-            by_mode=score.by_mode,
+            **vars(score),
             scenario=(recording or self.scenario).name,
             seed=self.seed,
             simulated_s=self.simulated_s,

@@ -1,8 +1,6 @@
 """A whole run in this process."""
 
-from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from ric.sdl import open_sdl
 from ric.transport.lockstep import Conductor, LocalLink
@@ -10,15 +8,13 @@ from ric.transport.watchdog import lockstep_loop, run_watched
 from riclab.results import RunResult
 from riclab.runs import parts
 from riclab.runs.job import Job, needs_mediator, needs_o1
-
-if TYPE_CHECKING:
-    from e2sim.ran.network import Network
+from riclab.watching import Watcher
 
 
-def run_here(job: Job, on_tick: "Callable[[Network], None] | None" = None) -> RunResult:
+def run_here(job: Job) -> RunResult:
     cast = job.cast()
     simulator = parts.build_simulator(job, needs_o1(cast))
-    simulator.on_tick = on_tick
+    watcher = Watcher(simulator, job.watch, job.recording)
     platform = [simulator, parts.build_mediator()] if needs_mediator(cast) else [simulator]
     with closing(open_sdl(None)) as sdl, lockstep_loop() as loop, parts.build_hub(job) as ric:
         apps = [
@@ -26,4 +22,4 @@ def run_here(job: Job, on_tick: "Callable[[Network], None] | None" = None) -> Ru
         ]
         conductor = Conductor(ric, [*(LocalLink(each, loop) for each in platform), *apps])
         run_watched(loop, conductor.run(job.end_ms), apps, job.app_timeout_s)
-    return job.result(simulator.score(), [parts.usage(link) for link in apps])
+    return job.result(watcher.score(), [parts.usage(link) for link in apps])

@@ -12,11 +12,11 @@ from ric.transport.endpoint import Endpoint
 from ric.transport.lockstep import Conductor, LocalLink
 from ric.transport.watchdog import lockstep_loop, run_watched
 from ric.transport.zmq_lockstep import accept, follow
-from ric_schemas.kpis import Score
 from riclab.results import AppUsage, RunResult
 from riclab.runs import parts
 from riclab.runs.job import Job
 from riclab.runs.local import run_here
+from riclab.watching import WatchedScore, Watcher
 
 
 class Roles:
@@ -40,10 +40,11 @@ class Roles:
                 link.finish()
 
     @validate_call
-    def simulator(self, job: Job, address: str, identity: str, o1: bool) -> Score:
+    def simulator(self, job: Job, address: str, identity: str, o1: bool) -> WatchedScore:
         simulator = parts.build_simulator(job, o1)
+        watcher = Watcher(simulator, job.watch, job.recording)
         _follow(simulator, address, identity)
-        return simulator.score()
+        return watcher.score()
 
     def mediator(self, job: object, address: str, identity: str) -> None:
         _follow(parts.build_mediator(), address, identity)

@@ -1,11 +1,14 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 
+from a1.catalogue import Catalogue
 from a1.store import Store
 from ric_schemas.errors import InputError
 
@@ -71,3 +74,23 @@ def test_other_files_are_refused_and_left_alone(tmp_path):
         assert path.read_bytes() == before
     with pytest.raises(InputError, match="cannot open"):
         Store(tmp_path)
+
+
+def test_version_1_store_opens_whole(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("version-1.sqlite"), tmp_path)
+    with closing(Store(Path(path))) as store:
+        catalogue = Catalogue(store)
+        assert [(each.id, each.name, each.title, each.description) for each in catalogue.types][2:] == [
+            (21000, "speed-limit", "speed-limit", "How fast"),
+            (21500, "21500", "a quota/share", "A share"),
+        ]
+        assert [tuple(policy.row) for policy in catalogue.policies.values()] == [
+            (21000, "größe", '{"speed_m_s":8.5,"zone":"höhe"}', "http://127.0.0.1:9/status", 1798893676.9441588),
+            (21500, "video", '{"percent":30}', None, 1798893676.945062),
+            (20008, "calm", '{"threshold":5}', None, 1798893676.952275),
+        ]
+        assert catalogue.enrichment == {"weather": '"rain"', "plan": '{"xy_m":[1,2.5]}'}
+        for type_id, body in (21000, {"speed_m_s": 1, "zone": "Z"}), (21500, {"percent": 101}):
+            with pytest.raises(InputError, match=r"zone|percent"):
+                catalogue.put_policy(catalogue.types[type_id], "new", body, None)
+        catalogue.put_policy(catalogue.types[21500], "new", {"percent": 100}, None)

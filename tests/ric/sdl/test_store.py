@@ -1,8 +1,11 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ric.sdl import SdlError, open_sdl
@@ -136,3 +139,20 @@ def test_redis_without_its_extra_names_the_command(monkeypatch, tmp_path):
 def test_a_mistyped_scheme_is_not_taken_for_a_path():
     with pytest.raises(InputError, match="did you mean 'redis'"):
         open_sdl("reddis://127.0.0.1")
+
+
+def test_version_1_file_opens_whole(tmp_path):
+    with closing(open_sdl(shutil.copy(Path(__file__).with_name("version-1.sqlite"), tmp_path))) as sdl:
+        found = sdl.find_and_get("steering", "")
+        np.testing.assert_array_equal(found.pop("levels"), np.array([[1.5, 2], [3, 4]], np.float32), strict=True)
+        assert found == {
+            "größe": "höhe",
+            "ue/7": {"cell": 17, "rsrp_dbm": -80.5, 3: [None, True], (1, 2): b"\xff"},
+            "ue/8": 18,
+        }
+        assert sdl.get("raw", "bytes", usemsgpack=False) == b"\xc1\x00"
+        assert sdl.get_members("steering", "watched") == {7, "seven", (7, 8)}
+
+        sdl.subscribe_channel("steering", lambda *_: None, "moves")
+        assert sdl.set_if_and_publish("steering", "moves", "again", "ue/8", 18, 19)
+        assert sdl.handle_events() == ("moves", ["again"])

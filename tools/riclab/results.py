@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, JsonValue
@@ -69,9 +69,13 @@ class Estimate(Model):
         from scipy.special import stdtrit
 
         known = [value for value in values if value is not None]
-        count = len(known)
-        ci95 = float(stdtrit(count - 1, 0.975)) * stdev(known) / math.sqrt(count) if count > 1 else None
-        return cls(mean=fmean(known) if known else None, ci95=ci95, values=tuple(values))
+        count, mean, ci95 = len(known), fmean(known) if known else None, None
+        if count > 1:
+            # Measured from one of the values, so that equal values have no spread at all.
+            offsets = [value - known[0] for value in known]
+            squares = math.dist(offsets, [fmean(offsets)] * count) ** 2
+            ci95 = float(stdtrit(count - 1, 0.975)) * math.sqrt(squares / (count - 1) / count)
+        return cls(mean=mean, ci95=ci95, values=tuple(values))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """The difference, paired by seed."""
@@ -129,7 +133,7 @@ class EntryResult(Model):
 
     @property
     def label(self) -> str:
-        return _label(self.name, self.point)
+        return row_label(self.name, self.point)
 
 
 class Failure(Model):
@@ -175,7 +179,7 @@ class StudyError(AppError):
         self.comparison = comparison
         by_row: dict[str, list[Failure]] = {}
         for failure in comparison.failures:
-            by_row.setdefault(_label(failure.name, failure.point), []).append(failure)
+            by_row.setdefault(row_label(failure.name, failure.point), []).append(failure)
         paragraphs = [
             f"{label} failed on {len(failures)} seed(s). Seed {failures[0].seed}: {failures[0].error}"
             for label, failures in by_row.items()
@@ -183,8 +187,12 @@ class StudyError(AppError):
         super().__init__("\n".join(paragraphs[:20]))
 
 
-def _label(name: str, point: Point) -> str:
-    return f"{name} ({', '.join(f'{key}={value}' for key, value in point.items())})" if point else name
+def describe(point: Point) -> str:
+    return ", ".join(f"{key}={value}" for key, value in point.items())
+
+
+def row_label(name: str, point: Point) -> str:
+    return f"{name} ({describe(point)})" if point else name
 
 
 def _values(kpis: Kpis) -> _Values:

@@ -78,24 +78,30 @@ def test_a_recording_shows_the_real_network_and_invents_nothing(tmp_path):
     assert sections_with_figures(page) == ["kpis", "trade-offs", "one-ue", "decision-time"]
 
 
-def test_an_app_that_fails_only_when_watched_costs_only_its_own_detail(tmp_path):
+def test_an_app_that_fails_on_the_first_seed_loses_only_the_figures_of_single_runs(tmp_path):
     starts = []
 
     async def on_start(self):
         starts.append(self)
-        if len(starts) > 1:
-            raise SystemExit("second time")
+        if len(starts) == 1:
+            raise SystemExit("first time")
 
-    page = study(tmp_path, app_class("Once", on_start=on_start))
-    assert "Once is missing from the figures of single runs" in page
+    with pytest.raises(riclab.StudyError):
+        study(tmp_path, app_class("Late", on_start=on_start), seeds=2)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert len(starts) == 2
+    assert "Late is missing from the figures of single runs" in page
     assert sections_with_figures(page) == ["kpis", "trade-offs", "modes", "decision-time"]
 
 
-def test_the_answer_survives_an_interruption_of_the_figures(tmp_path, monkeypatch):
+def test_an_interruption_of_the_figures_leaves_the_new_results_and_no_earlier_page(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(gallery, "save", interrupt)
+    for name in "runs.sqlite", "report.html":
+        (tmp_path / name).touch()
     with pytest.raises(KeyboardInterrupt):
         study(tmp_path, "a3")
-    assert "Only a3 has results" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (tmp_path / "runs.csv").exists()
+    assert not (tmp_path / "report.html").exists()

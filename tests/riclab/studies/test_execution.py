@@ -47,6 +47,15 @@ def test_a_bad_sweep_is_refused_before_any_run(sweep, words):
         study("a3", sweep=sweep, progress=pytest.fail)
 
 
+@pytest.fixture(autouse=True)
+def _without_figures(monkeypatch):
+    monkeypatch.setattr("riclab.report.gallery.Gallery.save", lambda *_: [])
+
+
+def test_a_saved_run_is_made_again_only_if_the_report_needs_it_from_close_by(tmp_path):
+    assert [study("a3", first_seed=first, out=tmp_path)[1] for first in (0, 0, 1, 1)] == [2, 0, 2, 0]
+
+
 def test_an_interrupted_study_resumes(app, tmp_path):
     def interrupt(done, total):
         if done == 2:
@@ -59,8 +68,7 @@ def test_an_interrupted_study_resumes(app, tmp_path):
     assert kpis(resumed) == kpis(study(app, seeds=3)[0])
 
 
-def test_a_result_is_reused_only_while_all_that_it_depends_on_is_the_same(app, tmp_path, monkeypatch):
-    monkeypatch.setattr("riclab.studies.execution.write_outputs", lambda *_: None)
+def test_a_result_is_reused_only_while_all_that_it_depends_on_is_the_same(app, tmp_path):
     options = {"out": tmp_path / "out"}
     results = [study(app, "none", **options)]
     for name, text in ("notes.txt", "unrelated"), ("margins.py", "MARGIN_DB = 5.0"), ("bonus.json", "-4"):
@@ -100,6 +108,12 @@ def test_a_repeat_that_gives_other_kpis_fails(app, tmp_path):
     study(app, seeds=4, out=tmp_path / "out")
     with pytest.raises(riclab.RunError, match="KPIs differ"):
         riclab.repeat(tmp_path / "out" / "manifest.json", jobs=1)
+
+
+def test_a_repeat_does_not_replace_the_study_that_it_checks(tmp_path):
+    study("a3", out=tmp_path)
+    with pytest.raises(riclab.InputError, match="a repeat replaces nothing"):
+        riclab.repeat(tmp_path, out=tmp_path)
 
 
 def test_somebody_elses_files_are_not_replaced(tmp_path):

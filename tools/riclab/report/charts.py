@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from riclab.report.drawing import DASHES, GREY, Chart, Empty, Looks, key, log_if_wide, name_rows, panels, room_for
-from riclab.report.metrics import HANDOVER_RATE, OUTAGE, THROUGHPUT, Metric, Yardstick, describe, known, short
-from riclab.results import EntryResult, Estimate
+from riclab.report.metrics import HANDOVER_RATE, OUTAGE, THROUGHPUT, Metric, Yardstick, known, short
+from riclab.results import EntryResult, Estimate, describe
 
 Rows = Sequence[EntryResult]
 

@@ -9,8 +9,7 @@ import polars as pl
 
 from ric_schemas.kpis import Kpis
 from riclab.outputs import output_file
-from riclab.report.metrics import describe
-from riclab.results import Comparison, EntryResult, Point, RunResult
+from riclab.results import Comparison, EntryResult, Point, RunResult, describe
 from riclab.traces.flat_tables import as_text
 
 FORMAT_VERSION = 1

@@ -2,25 +2,21 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from ric_schemas.errors import InputError
 from riclab.report import charts, scenes
 from riclab.report.drawing import Chart, Empty, Look, house_style, save
-from riclab.report.metrics import by_point, describe, labels, short, yardstick
-from riclab.report.observing import Observation, observe, shortened
-from riclab.results import Comparison, EntryResult
-from riclab.runs.job import Job
-from riclab.studies.design import Cell
+from riclab.report.metrics import by_point, labels, short, yardstick
+from riclab.results import Comparison, describe
+from riclab.studies.design import MAX_DRAWN_APPS, Cell
+from riclab.watching import Observation
 
 log = logging.getLogger("riclab")
 
-MAX_APPS = 20
 MAX_INLINE_BYTES = 6_000_000
 """Of all figures. Base64 adds a third, and the page must stay under 10 MB."""
 _OURS = re.compile(r"(kpis|trade-offs|throughput|modes|map|one-ue|decision-time|sweep-\d+)\.(svg|pdf)")
@@ -36,18 +32,24 @@ class Exhibit(NamedTuple):
 
 
 class Gallery:
-    """All figures but the sweep's are of the first point."""
+    """All figures but the sweep's are of the first point. `observations` are of the first seed, by a row's label."""
 
-    def __init__(self, comparison: Comparison, cells: Sequence[Cell]) -> None:
-        self.notes: list[str] = []
-        label = labels(comparison)
-        labelled = tuple(row.model_copy(update={"name": label[row.name]}) for row in comparison.apps)
-        self._comparison = comparison = comparison.model_copy(update={"apps": labelled})
+    def __init__(self, comparison: Comparison, cells: Sequence[Cell], observations: Mapping[str, Observation]) -> None:
         self.point, rows = next(iter(by_point(comparison).items()))
-        self._rows = rows[:MAX_APPS]
-        self._jobs = {label.get(cell.name): cell.job for cell in cells if describe(cell.point) == self.point}
-        if len(rows) > MAX_APPS:
-            self.notes.append(f"Figures show the first {MAX_APPS} of {len(rows)} apps.")
+        self._job = next(cell.job for cell in cells if describe(cell.point) == self.point)
+        self._yardstick, label = yardstick(comparison), labels(comparison)
+        self._all_rows = [row.model_copy(update={"name": label[row.name]}) for row in comparison.apps]
+        drawn = rows[:MAX_DRAWN_APPS]
+        self._rows = [row.model_copy(update={"name": label[row.name]}) for row in drawn]
+        self._seen = {label[row.name]: observations[row.label] for row in drawn if row.label in observations}
+
+        self.notes = [
+            f"{short(row.name)} is missing from the figures of single runs, which are of seed {self._job.seed}."
+            for row in self._rows
+            if row.name not in self._seen
+        ]
+        if len(rows) > len(drawn):
+            self.notes.append(f"Figures show the first {len(drawn)} of {len(rows)} apps.")
 
     def save(self, folder: Path) -> list[Exhibit]:
         try:
@@ -55,12 +57,13 @@ class Gallery:
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}") from None
         exhibits, inline_bytes = [], 0
-        for name, heading, draw in self._plan():
-            with house_style():
+        with house_style():
+            for name, heading, draw in self._plan():
                 exhibit = _exhibit(folder, name, heading, draw)
-            fits = inline_bytes + len(exhibit.svg) <= MAX_INLINE_BYTES
-            inline_bytes += fits * len(exhibit.svg)
-            exhibits.append(exhibit if fits else exhibit._replace(svg=b"", caption="It is too large for this page."))
+                if inline_bytes + len(exhibit.svg) > MAX_INLINE_BYTES:
+                    exhibit = exhibit._replace(svg=b"", caption="It is too large for this page.")
+                inline_bytes += len(exhibit.svg)
+                exhibits.append(exhibit)
         saved = {exhibit.name for exhibit in exhibits if exhibit.saved}
         for path in list(folder.iterdir()):
             if _OURS.fullmatch(path.name) and path.stem not in saved and path.is_file():
@@ -68,55 +71,21 @@ class Gallery:
         return exhibits
 
     def _plan(self) -> Iterator[tuple[str, str, Callable[[], Chart]]]:
-        everything, measure = self._comparison.apps, yardstick(self._comparison)
-        rows = [*self._rows, *(row for row in everything if not row.ranked)]
-        names = dict.fromkeys(row.name for row in (*rows, *everything))
+        job, seen, measure = self._job, self._seen, self._yardstick
+        rows = [*self._rows, *(row for row in self._all_rows if not row.ranked)]
+        names = list(dict.fromkeys(row.name for row in (*rows, *self._all_rows)))
         looks = {name: Look.nth(index) for index, name in enumerate(names)}
-        drawn = set(list(names)[:MAX_APPS])
-        swept = [row for row in everything if row.ranked and row.name in drawn]
+        swept = [row for row in self._all_rows if row.ranked and row.name in names[:MAX_DRAWN_APPS]]
 
         yield "kpis", "KPIs", partial(charts.kpis, rows, looks, measure)
         for number, key in enumerate(rows[0].point, start=1):
             yield f"sweep-{number}", f"Sweep of {key}", partial(charts.sweep, swept, looks, measure, key)
         yield "trade-offs", "Trade-offs", partial(charts.trade_offs, rows, looks, measure)
-
-        job = self._job(rows[0])
-        seen = self._watch()
-
-        def scene(draw: Callable[[], Chart]) -> Chart:
-            if not seen:
-                raise Empty("No run could be watched; see the notes.")
-            if not len(next(iter(seen.values())).first_cell):
-                raise Empty("These runs have no UEs.")
-            return draw()
-
-        yield "throughput", "Throughput over UEs", partial(scene, partial(scenes.throughput, seen, looks, job))
+        yield "throughput", "Throughput over UEs", partial(scenes.throughput, seen, looks, job)
         yield "modes", "Mobility modes", partial(charts.modes, rows, looks)
-        yield "map", "Where handovers and failures happen", partial(scene, partial(scenes.event_map, seen, job))
-        yield "one-ue", "One UE over time", partial(scene, partial(scenes.one_ue, seen, job))
-        run_s = self._jobs[rows[0].name].end_ms / 1000
-        yield "decision-time", "Decision time", partial(charts.decision_time, rows, looks, run_s)
-
-    def _watch(self) -> dict[str, Observation]:
-        """A run that failed in the study is never made again here, where it could take this process with it."""
-        seen, seed = {}, self._comparison.seeds[self._seed_index]
-        for row in self._rows:
-            try:
-                if row.kpis["handovers"].values[self._seed_index] is None:
-                    raise Empty(f"it failed on seed {seed}")
-                seen[row.name] = observe(self._job(row))
-            except Exception as error:
-                self.notes.append(f"{short(row.name)} is missing from the figures of single runs: {short(error, 300)}")
-        return seen
-
-    @cached_property
-    def _seed_index(self) -> int:
-        """The first seed of those on which most entries ran."""
-        ran = np.array([row.kpis["handovers"].values for row in self._rows], float)
-        return int(np.isfinite(ran).sum(axis=0).argmax())
-
-    def _job(self, row: EntryResult) -> Job:
-        return shortened(self._jobs[row.name].model_copy(update={"seed": self._comparison.seeds[self._seed_index]}))
+        yield "map", "Where handovers and failures happen", partial(scenes.event_map, seen, job)
+        yield "one-ue", "One UE over time", partial(scenes.one_ue, seen, job)
+        yield "decision-time", "Decision time", partial(charts.decision_time, rows, looks, job.end_ms / 1000)
 
 
 def _exhibit(folder: Path, name: str, heading: str, draw: Callable[[], Chart]) -> Exhibit:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from riclab.report import metrics
 from riclab.report.answer import answer, p_value, relative
 from riclab.report.frames import as_comparison
-from riclab.results import Comparison, RunResult
+from riclab.results import Comparison, RunResult, describe
 
 MAX_TABLE_ROWS = 200
 
@@ -34,6 +34,6 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"short": metrics.short, "describe": metrics.describe, "p": p_value, "relative": relative}
+    environment.filters |= {"short": metrics.short, "describe": describe, "p": p_value, "relative": relative}
     environment.globals |= {"counted": metrics.counted, "MAX_ROWS": MAX_TABLE_ROWS, "NOTHING": metrics.NOTHING}
     return environment

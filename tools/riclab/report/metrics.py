@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from e2sim.ran.kpis import UTILITY_PER_HANDOVER
-from riclab.results import Comparison, EntryResult, Estimate, Estimates, Point
+from riclab.results import Comparison, EntryResult, Estimate, Estimates, describe
 
 NOTHING = "\N{EN DASH}"
 
@@ -105,10 +105,6 @@ def labels(comparison: Comparison) -> dict[str, str]:
     names = dict.fromkeys(row.name for row in comparison.apps)
     alike = len({short(name, 18) for name in names}) < len(names)
     return {name: f"{number}. {name}" if alike else name for number, name in enumerate(names, start=1)}
-
-
-def describe(point: Point) -> str:
-    return ", ".join(f"{key}={value}" for key, value in point.items())
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,12 +11,11 @@ from matplotlib.figure import Figure
 
 from e2sim.scenario import MODES
 from ric_schemas.columns import Float64Array
-from ric_schemas.rc import MobilityEvent
-from riclab.report import drawing
-from riclab.report.drawing import COLOURS, GREY, WIDTH_IN, Chart, Empty, Looks, key, panels
+from riclab.report.drawing import COLOURS, GREY, WIDTH_IN, Chart, Empty, Looks, key, name_rows, panels, room_for
+from riclab.report.levels import Coverage, coverage, follow
 from riclab.report.metrics import counted, short
-from riclab.report.observing import Coverage, Observation, coverage, follow
 from riclab.runs.job import Job
+from riclab.watching import Observation
 
 Seen = Mapping[str, Observation]
 Style = dict[str, Any]
@@ -26,16 +25,15 @@ MAX_MARKS = 1000
 MAX_QUANTILES = 500
 _OTHER_CELLS = "#c5ccd3"
 _GREYS = LinearSegmentedColormap.from_list("coverage", ["#9ba6b2", "#ffffff"])
-_MARKS: dict[str, tuple[MobilityEvent, Style]] = {
-    "Handover": (MobilityEvent.HANDOVER_COMPLETED, {"marker": "o", "color": COLOURS[0], "ms": 3, "mew": 0}),
-    "Link lost, or handover failed": (MobilityEvent.REESTABLISHED, {"marker": "x", "color": COLOURS[1], "mew": 1.3}),
-}
+_HANDOVER: Style = {"marker": "o", "color": COLOURS[0], "linestyle": "none", "ms": 3, "mew": 0}
+_FAILURE: Style = {"marker": "x", "color": COLOURS[1], "linestyle": "none", "mew": 1.3}
 _SITE: Style = {"marker": "^", "color": "black", "linestyle": "none", "ms": 4, "mew": 0}
 
 
 def throughput(seen: Seen, looks: Looks, job: Job) -> Chart:
     if job.trace:
         raise Empty("A recording does not tell throughput.")
+    source = _source(seen, job)
     styles: dict[str, Style] = {name: {"color": looks[name].color, "linestyle": looks[name].linestyle} for name in seen}
     figure, (whole, tail) = panels(2, 2, 2.3, legend=[key(name, **style) for name, style in styles.items()])
     for name, observation in seen.items():
@@ -48,15 +46,19 @@ def throughput(seen: Seen, looks: Looks, job: Job) -> Chart:
     for axes, title, top in (whole, "All UEs", 100), (tail, "The worst-served fifth", 20):
         axes.set(title=title, xlabel="A UE's mean throughput (Mbit/s)", ylabel="UEs at or below (%)", ylim=(0, top))
         axes.set_xlim(left=0)
-    return Chart(figure, f"Cumulative distributions over UEs; further right is better. {_source(job)}")
+    return Chart(figure, f"Cumulative distributions over UEs; further right is better. {source}")
 
 
 def event_map(seen: Seen, job: Job) -> Chart:
     track = job.recording.track if job.recording else None
     if job.trace and not (track and len(track.ms)):
         raise Empty("This recording has no positions.")
-    legend = [key(label, linestyle="none", **style) for label, (_, style) in _MARKS.items()]
-    legend = [legend[0], key("Route", color=_OTHER_CELLS)] if track else [*legend, key("Site", **_SITE)]
+    source = _source(seen, job)
+    legend = [key("Handover", **_HANDOVER)]
+    if track:
+        legend += [key("Route", color=_OTHER_CELLS)]
+    else:
+        legend += [key("Link lost, or handover failed", **_FAILURE), key("Site", **_SITE)]
     columns = 2 if len(seen) in (1, 2, 4) else 3 if len(seen) < 10 else 4
     side_in = (WIDTH_IN - 0.8 - 0.9 + 0.15) / columns - 0.15
     figure, grid = panels(
@@ -70,24 +72,24 @@ def event_map(seen: Seen, job: Job) -> Chart:
         elif track:
             axes.plot(*_thinned(track.position_m.T[:2]), ".", color=_OTHER_CELLS, ms=2.5)
             axes.set_aspect("equal", adjustable="datalim")
-        for kind, style in _MARKS.values():
-            axes.plot(*_thinned(observation.place_m[:, observation.are(kind)]), linestyle="none", **style)
-        handovers, failures = (int(observation.are(kind).sum()) for kind, _ in _MARKS.values())
-        counts = counted(handovers, "handover") + ("" if track else f", {counted(failures, 'failure')}")
+        handovers, failures = (observation.place_m[:, observation.reestablished == lost] for lost in (False, True))
+        axes.plot(*_thinned(handovers), **_HANDOVER)
+        axes.plot(*_thinned(failures), **_FAILURE)
+        counts = counted(handovers.shape[1], "handover")
+        if not track:
+            counts += f", {counted(failures.shape[1], 'failure')}"
         axes.text(0.02, 0.02, counts, transform=axes.transAxes, size=7.5, bbox={"fc": "white", "lw": 0, "pad": 1.5})
         axes.set_title(short(name, int(11 * side_in)))
         axes.grid(False)
-        axes.set(ylabel="North (m)") if index % columns == 0 else axes.set(yticks=[])
-        axes.set(xlabel="East (m)") if index + columns >= len(seen) else axes.set(xticks=[])
+        axes.update({"ylabel": "North (m)"} if index % columns == 0 else {"yticks": []})
+        axes.update({"xlabel": "East (m)"} if index + columns >= len(seen) else {"xticks": []})
 
-    caption = (
-        f"Shading is the strongest cell's RSRP at a height of {area.height_m:.3g} m. "
-        if area
-        else "Events along the recorded route. "
-    )
-    if any(observation.events.shape[1] > MAX_MARKS for observation in seen.values()):
+    caption = "Events along the recorded route. "
+    if area:
+        caption = f"Shading is the strongest cell's RSRP at a height of {area.height_m:.3g} m. "
+    if any(np.bincount(each.reestablished, minlength=1).max() > MAX_MARKS for each in seen.values()):
         caption += f"At most {MAX_MARKS:,} events of a kind are drawn. "
-    return Chart(figure, caption + _source(job))
+    return Chart(figure, caption + source)
 
 
 def _draw_coverage(figure: Figure, axes: Axes, area: Coverage, with_scale: bool) -> None:
@@ -107,9 +109,10 @@ def _thinned(places_m: Float64Array) -> Float64Array:
 
 def one_ue(seen: Seen, job: Job) -> Chart:
     """Counts of cell changes are multiplied over the apps, so that one restless app does not choose the UE."""
+    source = _source(seen, job)
     changes = [np.bincount(each.moves[1], minlength=len(each.first_cell)) for each in seen.values()]
     ue = int(np.log1p(changes).sum(axis=0).argmax())
-    levels = follow(job, ue)
+    levels = follow(job, ue, next(iter(seen.values())).span_ms)
     if len(levels.time_ms) < 2:
         raise Empty("The run is too short to show levels over time.")
     end_s = levels.time_ms[-1] / 1000
@@ -124,28 +127,28 @@ def one_ue(seen: Seen, job: Job) -> Chart:
     legend += [key("Other cells", color=_OTHER_CELLS)] if len(used) > len(styles) else []
 
     names, strips_in = list(seen), 0.22 * len(seen)
-    left_in = max(drawing.room_for(names), 0.75)
+    left_in = max(room_for(names), 0.75)
     figure, (top,) = panels(1, 1, 2.3, legend=legend, left_in=left_in, below_in=strips_in + 0.85)
     box, height_in = top.get_position(), figure.get_figheight()
     strips = figure.add_axes((box.x0, 0.5 / height_in, box.width, strips_in / height_in))
     for cell in reversed(used[: 3 * len(COLOURS)]):
         top.plot(levels.time_ms / 1000, levels.rsrp_dbm[cell], **styles.get(cell, {"color": _OTHER_CELLS, "lw": 0.7}))
-    for index, (cells, starts_s, lengths_s) in enumerate(stays.values()):
+    for index, (name, (cells, starts_s, lengths_s)) in enumerate(stays.items()):
         colours = [styles[cell]["color"] if cell in styles else _OTHER_CELLS for cell in cells]
         spans = list(zip(starts_s, lengths_s, strict=True))
         strips.broken_barh(spans, (index - 0.38, 0.76), facecolors=colours, edgecolor="white", linewidth=0.3)
-        time_ms, who = (observation := seen[names[index]]).events[:2]
-        lost_s = time_ms[(who == ue) & observation.are(MobilityEvent.REESTABLISHED)] / 1000
+        time_ms, who, _ = seen[name].moves
+        lost_s = time_ms[(who == ue) & seen[name].reestablished] / 1000
         strips.plot(lost_s, np.full(len(lost_s), index), "X", color="white", mec=GREY, mew=0.7, ms=8)
 
     title = f"UE {ue}" + ("" if levels.mode is None else f" ({MODES[levels.mode]})")
     top.set(title=title, ylabel="RSRP (dBm)" if levels.is_rsrp else "Stand-in level (dB)", xlim=(0, end_s))
     top.xaxis.set_major_locator(strips.xaxis.get_major_locator())
     top.tick_params(labelbottom=False)
-    drawing.name_rows(strips, names)
+    name_rows(strips, names)
     strips.set(title="Serving cell", xlabel="Time (s)", xlim=(0, end_s))
     caption = "A UE that changes cell often: its level from each cell that served it, and each app's choice."
-    return Chart(figure, f"{caption} {'' if job.trace else 'A cross is a re-establishment.'} {_source(job)}")
+    return Chart(figure, f"{caption} {'' if job.trace else 'A cross is a re-establishment.'} {source}")
 
 
 def _stays(observation: Observation, ue: int, end_s: float) -> tuple[list[int], Float64Array, Float64Array]:
@@ -156,5 +159,11 @@ def _stays(observation: Observation, ue: int, end_s: float) -> tuple[list[int], 
     return [int(observation.first_cell[ue]), *cell[own].tolist()], starts_s, np.diff(starts_s, append=end_s)
 
 
-def _source(job: Job) -> str:
-    return "" if job.trace else f"From {job.simulated_s:g} s of seed {job.seed}."
+def _source(seen: Seen, job: Job) -> str:
+    """What the figure is drawn from. Raises Empty if that is nothing."""
+    if not seen:
+        raise Empty(f"No app has a run of seed {job.seed} to show.")
+    first = next(iter(seen.values()))
+    if not len(first.first_cell):
+        raise Empty("These runs have no UEs.")
+    return "" if job.trace else f"From {first.span_ms / 1000:g} s of seed {job.seed}."

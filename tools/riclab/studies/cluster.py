@@ -53,7 +53,8 @@ def cluster_workers(address: str, jobs: Sequence[Job]) -> Iterator[Workers]:
 
         def submit(job: Job) -> Future[RunResult]:
             outcome: Future[RunResult] = Future()
-            sent = to_json(moved[id(job.apps)].model_copy(update={"seed": job.seed, "scenario": job.scenario}))
+            paths = moved[id(job.apps)]
+            sent = to_json(job.model_copy(update={"apps": paths.apps, "trace": paths.trace}))
             client.submit(_run, sent, bundle, code, pure=False).add_done_callback(lambda task: _settle(task, outcome))
             return outcome
 

@@ -19,6 +19,8 @@ from riclab.runs.job import Job
 
 MAX_RUNS = 1_000_000
 MAX_CELLS = 10_000
+MAX_DRAWN_APPS = 20
+"""The figures of a report show so many entries."""
 
 Sweep = Mapping[str, Iterable[object]]
 
@@ -52,12 +54,15 @@ class Design(Model):
 
     def cells(self) -> list[Cell]:
         """Point by point. Every cell is checked before any model is fitted."""
-        swept = {_app_name(spec) for _, specs in self.entries for spec in specs}
-        for app, colon, _ in (key.rpartition(":") for key in self.sweep):
-            if colon and app not in swept:
-                raise InputError(f"--sweep: {unknown('app', app, sorted(swept))}")
-        for spec in (spec for _, specs in self.entries for spec in specs):
-            for key in (self.sweep.keys() & dict(configure(spec).controls)) - Scenario.model_fields.keys():
+        specs = [spec for _, specs in self.entries for spec in specs]
+        names = sorted(set(map(_app_name, specs)))
+        for key in self.sweep:
+            app, colon, _ = key.rpartition(":")
+            if colon and app not in names:
+                raise InputError(f"--sweep: {unknown('app', app, names)}")
+        for spec in specs:
+            if keys := (self.sweep.keys() & dict(configure(spec).controls)) - Scenario.model_fields.keys():
+                key = min(keys)
                 raise InputError(f"--sweep: {key} is no scenario key; did you mean '{_app_name(spec)}:{key}'?")
         planned = list(self._planned())
         return [cell._replace(job=prepared(cell.job)) for cell in planned]

@@ -2,16 +2,16 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ric_schemas.errors import HangError, RunError
-from riclab.results import Comparison, EntryResult, Failure, StudyError
+from riclab.results import Comparison, EntryResult, Failure, StudyError, row_label
 from riclab.runs.job import Job
 from riclab.runs.pool import OnProgress, Workers, local_workers
-from riclab.studies.design import Cell, Design
+from riclab.studies.design import MAX_DRAWN_APPS, Cell, Design
 from riclab.studies.folder import claim_folder, write_outputs
 from riclab.studies.inputs import fingerprint
 from riclab.studies.store import Store, open_store
@@ -35,13 +35,20 @@ class Execution:
 
 def carry_out(design: Design, execution: Execution, reuse: bool = True) -> Comparison:
     if execution.out:
-        claim_folder(execution.out)
+        claim_folder(execution.out, resume=reuse)
     cells = design.cells()
     keys = [fingerprint(cell.job) for cell in cells]
+    drawn = min(len(design.entries), MAX_DRAWN_APPS) if execution.out else 0
     with open_store(execution.out) as store:
         # Cells that a sweep leaves the same are run once.
-        errors = _run_missing(dict(zip(keys, cells, strict=True)), design.seed_list, store, execution, reuse)
+        distinct = dict(zip(keys, cells, strict=True))
+        errors = _run_missing(distinct, keys[:drawn], design.seed_list, store, execution, reuse)
         rows = list(_rows(design, cells, keys, store, errors))
+        observations = {
+            row_label(cell.name, cell.point): observation
+            for cell, key in zip(cells[:drawn], keys, strict=False)
+            if (observation := store.observation(key, design.first_seed))
+        }
 
     job = cells[0].job
     recording = job.recording
@@ -58,17 +65,20 @@ def carry_out(design: Design, execution: Execution, reuse: bool = True) -> Compa
         ),
     )
     if execution.out and any(row.ranked for row in rows):
-        write_outputs(execution.out, design, cells, comparison)
+        write_outputs(execution.out, design, cells, comparison, observations)
     if comparison.failures:
         raise StudyError(comparison)
     return comparison
 
 
 def _run_missing(
-    cells: dict[str, Cell], seeds: range, store: Store, execution: Execution, reuse: bool
+    cells: dict[str, Cell], watched: Collection[str], seeds: range, store: Store, execution: Execution, reuse: bool
 ) -> dict[str, dict[int, RunError]]:
-    """Returns the errors, by cell and seed."""
+    """Returns the errors, by cell and seed. The report shows the first seed of the `watched` cells from close by."""
     saved = {key: store.seeds(key).intersection(seeds) if reuse else set() for key in cells}
+    for key in watched:
+        if not store.observation(key, seeds[0]):
+            saved[key].discard(seeds[0])
     errors: dict[str, dict[int, RunError]] = {key: {} for key in cells}
     working, strikes = {key for key in cells if saved[key]}, Counter[str]()
     done, total = sum(map(len, saved.values())), len(cells) * len(seeds)
@@ -79,7 +89,8 @@ def _run_missing(
         for seed in seeds:
             for key, cell in cells.items():
                 if seed not in saved[key] and (key in working or strikes[key] < GIVE_UP_AFTER):
-                    yield (key, seed), cell.job.model_copy(update={"seed": seed})
+                    watch = seed == seeds[0] and key in watched
+                    yield (key, seed), cell.job.model_copy(update={"seed": seed, "watch": watch})
 
     execution.progress(done, total)
     with _workers(execution, [cell.job for cell in cells.values()], total - done) as workers:
@@ -114,11 +125,11 @@ def _rows(
     first: EntryResult | None = None
     for index, (cell, key) in enumerate(zip(cells, keys, strict=True)):
         leads = index % len(design.entries) == 0
+        first = None if leads else first
         runs = (None if seed in errors[key] else store.get(key, seed) for seed in design.seed_list)
-        row: EntryResult | None = EntryResult.of(cell.name, runs, None if leads else first, cell.point)
-        row = row if row and any(value is not None for value in row.kpis["handovers"].values) else None
-        first = row if leads else first
-        if row:
+        row = EntryResult.of(cell.name, runs, first, cell.point)
+        if row.kpis["handovers"].mean is not None:
+            first = row if leads else first
             yield row
     if recording := design.base.recording:
         from e2sim.ran.kpis import score_recorded

@@ -60,7 +60,7 @@ def fingerprint(job: Job) -> str:
         return secrets.token_hex(16)
     installed = {installed_apps()[str(spec.source)].module for spec in job.apps if spec.source in installed_apps()}
     parts = [
-        job.model_dump(mode="json", exclude={"seed", "transport", "app_timeout_s"}, fallback=repr),
+        job.model_dump(mode="json", exclude={"seed", "transport", "app_timeout_s", "watch"}, fallback=repr),
         [digest(file) for file in input_files(job)],
         [package_digest(name) for name in sorted(OWN_PACKAGES | {module.partition(".")[0] for module in installed})],
     ]

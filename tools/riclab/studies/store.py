@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ric_schemas.errors import InputError, RunError
 from riclab.results import RunResult
+from riclab.watching import Observation
 
 FORMAT_VERSION = 1
 FILE_NAME = "runs.sqlite"
@@ -22,6 +23,9 @@ class Store:
     def get(self, key: str, seed: int) -> RunResult | None:
         row = self._database.execute("SELECT result FROM runs WHERE key = ? AND seed = ?", (key, seed)).fetchone()
         return RunResult.model_validate_json(row[0]) if row else None
+
+    def observation(self, key: str, seed: int) -> Observation | None:
+        return result.observation if (result := self.get(key, seed)) else None
 
     def put(self, key: str, result: RunResult) -> None:
         self._database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (key, result.seed, result.model_dump_json()))

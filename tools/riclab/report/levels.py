@@ -1,0 +1,58 @@
+"""The radio levels behind the figures of single runs. They need no run, as they never depend on an app."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from e2sim.ran.radio import ModelRadio, RecordedRadio, channel_map
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from riclab.runs.job import Job
+
+MAX_SAMPLES = 1200
+"""Of one UE's levels."""
+MAP_PIXELS = 128
+
+
+class Levels(NamedTuple):
+    """What one UE would get from each cell. Times count from the end of the warm-up."""
+
+    time_ms: Int64Array
+    rsrp_dbm: Float32Array
+    """(cells, times)"""
+    cell_ids: Int64Array
+    mode: int | None
+    is_rsrp: bool
+
+
+class Coverage(NamedTuple):
+    radius_m: float
+    height_m: float
+    best_dbm: Float32Array
+    """(north, east)"""
+    site_xy_m: Float64Array
+
+
+def follow(job: Job, ue: int, span_ms: int) -> Levels:
+    radio = RecordedRadio(job.recording) if job.recording else ModelRadio(job.scenario, job.seed)
+    times, levels, now_ms = list[int](), [], 0
+    while now_ms < radio.scored_from_ms + span_ms:
+        next_ms = radio.measure(now_ms)
+        if now_ms >= radio.scored_from_ms + (times[-1] + span_ms / MAX_SAMPLES if times else 0):
+            times.append(now_ms - radio.scored_from_ms)
+            levels.append(radio.rsrp_dbm[:, ue].copy())
+        now_ms = next_ms
+    mode = None if radio.mode is None else int(radio.mode[ue])
+    return Levels(np.array(times), np.array(levels).T, radio.cells.id, mode, radio.has_rsrp)
+
+
+def coverage(job: Job) -> Coverage:
+    """The strongest cell's level, at the height of the median UE."""
+    channel, radio = channel_map(job.scenario), ModelRadio(job.scenario, job.seed)
+    radio.measure(0)
+    height_m = float(np.quantile(radio.mobility.position_m[2], 0.5, method="lower"))
+    radius_m = math.ceil(1.03 * channel.deployment.area.outer_m) or 1
+    east_m = np.linspace(-radius_m, radius_m, MAP_PIXELS)
+    rows = [np.stack([east_m, np.full(MAP_PIXELS, north_m), np.full(MAP_PIXELS, height_m)]) for north_m in east_m]
+    best_dbm = np.array([channel.rsrp_dbm(row).max(axis=0) for row in rows])
+    return Coverage(radius_m, height_m, best_dbm, channel.deployment.site_xy_m)

@@ -14,14 +14,16 @@ BoolArray = NDArray[np.bool_]
 
 
 _CODES = {np.dtype(code): code for code in ("<i8", "<f4", "<f8")}
+_COPIED_BELOW = 4096
+"""Values. Copying so few is quicker than making a view of them."""
 
 
-def to_wire(value: Any) -> dict[str, object]:
-    """What msgpack packs in place of an array or a model."""
+def to_wire(value: Any) -> Any:
+    """What is packed in place of an array, a model or a NumPy scalar."""
     if type(value) is np.ndarray:
-        return {"dtype": _CODES[value.dtype], "shape": value.shape, "data": value.tobytes()}
-    fields: dict[str, object] = value.__dict__
-    return fields
+        data = value.tobytes() if value.size < _COPIED_BELOW else np.ascontiguousarray(value).data
+        return {"dtype": _CODES[value.dtype], "shape": value.shape, "data": data}
+    return value.item() if isinstance(value, np.generic) else value.__dict__
 
 
 def _validator(code: str, dimensions: int) -> PlainValidator:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import msgpack
+from msgspec import msgpack
 from pydantic import ValidationError
 
 from ric_schemas import columns
@@ -79,15 +79,18 @@ class Message:
         return self.reply(failure_type, Failure(cause=cause, detail=detail))
 
 
+_pack = msgpack.Encoder(enc_hook=columns.to_wire).encode
+
+
 def encode_payload(payload: Model) -> bytes:
-    return msgpack.packb(payload, default=columns.to_wire)
+    return _pack(payload)
 
 
 def encode_frame(messages: Iterable[Message]) -> bytes:
     rows = [
         (m.type, m.subscription_id, m.transaction_id, m.node, m.app, m.time_ms, m.payload_bytes()) for m in messages
     ]
-    return msgpack.packb((WIRE_VERSION, rows))
+    return _pack((WIRE_VERSION, rows))
 
 
 def decode_frame(frame: bytes) -> list[Message]:
@@ -112,6 +115,6 @@ def _message(row: Any) -> Message:
 
 def _unpack(data: bytes) -> Any:
     try:
-        return msgpack.unpackb(data)
-    except (ValueError, TypeError) as error:
-        raise ProtocolError(f"not msgpack: {str(error) or type(error).__name__}") from None
+        return msgpack.decode(data)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ProtocolError(f"not msgpack: {error}") from None

@@ -128,7 +128,7 @@ def test_missing_extra_names_the_install_command(monkeypatch):
     monkeypatch.setattr(captures, "find_spec", lambda name: None)
 
     for use in (lambda: captures.read_capture("a.pcap"), lambda: captures.write_capture(io.BytesIO(), [])):
-        with pytest.raises(InputError, match=re.escape('pip install ".[pcap]"')):
+        with pytest.raises(InputError, match=r"pip install .*pycrate"):
             use()
 
 

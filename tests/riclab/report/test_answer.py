@@ -34,6 +34,7 @@ def test_a_lead_that_only_the_uncorrected_test_finds_is_no_win(row, comparison):
     assert 0.05 / 4 < ttest_rel(slightly, LOW).pvalue < 0.05
     found = answer(comparison(row("old", utility=LOW), row("new", utility=slightly)))
     assert found.headline == "No clear winner between new and old"
+    assert "only 4 seeds" in found.sentences[-1]
 
 
 def test_what_the_leader_gives_up_is_said(row, comparison):
@@ -52,7 +53,7 @@ def test_an_app_that_mostly_drops_links_cannot_win_on_any_score(row, comparison)
     idle = row("idle", utility=[9000] * 4, handovers=[0] * 4, reestablishments=[3] * 4)
     found = answer(comparison(idle, row("old", utility=LOW), row("new", utility=HIGH)))
     assert found.headline == "new is the best of 3 apps on net utility"
-    assert "rules out “idle”" in found.sentences[-1]
+    assert found.sentences[-1] == "Ruled out for dropping links more often than handing over: “idle”."
 
 
 def test_failing_on_a_hard_seed_earns_nothing(row, comparison):
@@ -89,6 +90,12 @@ def test_a_sweep_is_judged_point_by_point(row, comparison, second, headline):
     points = enumerate([(HIGH, LOW), second])
     rows = [row(name, {"x": x}, utility=each) for x, pair in points for name, each in zip("ab", pair, strict=True)]
     assert answer(comparison(*rows)).headline == headline
+
+
+def test_an_app_that_wins_at_few_settings_of_a_sweep_gets_no_headline(row, comparison):
+    points = enumerate([(HIGH, LOW), (LOW, LOW), (LOW, LOW)])
+    rows = [row(name, {"x": x}, utility=each) for x, pair in points for name, each in zip("ab", pair, strict=True)]
+    assert answer(comparison(*rows)).headline == "No clear winner at 2 of 3 settings"
 
 
 def test_on_a_recording_a_good_level_while_hardly_ever_measured_cannot_win(row, comparison):

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,6 +102,15 @@ def test_a_study_repeats_from_its_manifest_after_a_move_but_not_after_an_edit(ap
     (moved / "bonus.json").write_text("2")
     with pytest.raises(riclab.InputError, match=r"bonus\.json is gone or has changed"):
         riclab.repeat(moved / "out")
+
+
+def test_a_manifest_does_not_tie_a_shipped_network_to_this_installation(tmp_path):
+    saved = Path(__file__).parents[2] / "ric_apps/uav_ddqn/version-1/map.npz"
+    settings = {"layout.sites": 1, "ues.count": 1, "duration_s": 1, "warmup_s": 0}
+    study(f"uav-ddqn:model={saved}", scenario="uav-city", settings=settings, seeds=1, out=tmp_path)
+    manifest = (tmp_path / "manifest.json").read_text()
+    assert "map.npz" in manifest
+    assert ".onnx" not in manifest
 
 
 def test_a_repeat_that_gives_other_kpis_fails(app, tmp_path):

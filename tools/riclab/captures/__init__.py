@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
-from ric_schemas.errors import InputError
+from ric_schemas.errors import InputError, missing_extra
 from riclab.captures.captured import Captured, Tally
 from riclab.captures.files import is_capture, read_packets
 
@@ -62,4 +62,4 @@ def write_capture(file: BinaryIO, messages: Iterable[Captured]) -> list[str]:
 
 def _require_extra() -> None:
     if not (find_spec("pycrate_asn1rt") and find_spec("google_crc32c")):
-        raise InputError('packet captures need the pcap extra: run pip install ".[pcap]" in the checkout')
+        raise missing_extra("a packet capture", "pcap")

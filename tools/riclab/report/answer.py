@@ -11,6 +11,7 @@ from riclab.results import Comparison
 
 NAMED = 3
 """A sentence names this many apps, and counts the rest."""
+FEW_SEEDS = 10
 
 
 class Answer(NamedTuple):
@@ -35,9 +36,11 @@ def answer(comparison: Comparison) -> Answer:
         headline, method = "These runs cannot rank the apps", ""
         sentences = ["No two apps have a deciding KPI on the same seed."]
 
+    if ranking.tests and len(comparison.seeds) < FEW_SEEDS and not all(contest.clear for contest in contests):
+        sentences.append(f"With only {len(comparison.seeds)} seeds, few differences can be significant: raise --seeds.")
     if barred := dict.fromkeys(f"“{_name(name)}”" for contest in contests for name in contest.barred):
         where = " at some settings" if any(len(contest.barred) < len(barred) for contest in contests) else ""
-        sentences.append(f"{yardstick(comparison).foul} rules out {_some(barred)}{where}.")
+        sentences.append(f"Ruled out{where} for {yardstick(comparison).foul}: {_some(barred)}.")
     if comparison.failures:
         failed = _some(dict.fromkeys(_name(failure.name) for failure in comparison.failures))
         sentences.append(
@@ -141,6 +144,8 @@ def _sweep(contests: Sequence[Contest], metric: Metric) -> tuple[str, list[str]]
     if len(winners) > 1:
         return "The best app depends on the swept values", sentences
     ((winner, count),) = winners.items()
+    if 2 * count < total:
+        return f"No clear winner at {total - count} of {total} settings", sentences
     where = f"all {total}" if count == total else f"{count} of {total}"
     return f"{_name(winner)} is the best at {where} settings", sentences
 

@@ -25,7 +25,7 @@ def kpis(rows: Rows, looks: Looks, yardstick: Yardstick) -> Chart:
         name_rows(axes, names, labelled=index % 4 == 0)
         axes.locator_params(axis="x", nbins=4 if room_for(names) < 1.6 else 3)
         axes.set(title=_title(metric), xlabel=metric.unit)
-    caption = "An arrow points to the better side."
+    caption = "\N{UPWARDS ARROW} means that more is better, and \N{DOWNWARDS ARROW} that less is."
     if _has_intervals(rows):
         caption += f" {_BARS} Apps whose bars overlap may still differ: the paired tests above tell."
     return Chart(figure, caption)
@@ -101,7 +101,8 @@ def sweep(rows: Rows, looks: Looks, yardstick: Yardstick, swept: str) -> Chart:
     legend = [key(name, **looks[name].dots) for name in dict.fromkeys(row.name for row in rows)]
     legend += [key(each, color=GREY, linestyle=dash) for each, dash in zip(settings, DASHES, strict=False) if each]
     metrics = known(yardstick.shown, rows)
-    figure, grid = panels(len(metrics), 4, 1.55, legend=legend, gap_in=0.7, below_in=0.55 if numeric else 1.0)
+    ticks_in = 0.22 if numeric else 0.72
+    figure, grid = panels(len(metrics), 4, 1.55, legend=legend, gap_in=0.7, ticks_in=ticks_in, below_in=ticks_in + 0.33)
     for axes, metric in zip(grid, metrics, strict=True):
         for setting, dash in zip(settings, DASHES, strict=False):
             for name, line in lines[setting].items():

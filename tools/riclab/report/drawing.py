@@ -23,8 +23,8 @@ from riclab.report.metrics import short
 WIDTH_IN = 9.0
 LETTER_IN = 0.07
 INK, GREY = "#1f2933", "#66727f"
-# Okabe and Ito's palette, without the yellow that vanishes on white.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette, with a wine red for the yellow that vanishes on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255")
 MARKERS = "osD^vPX<>*"
 DASHES = ("-", "--", "-.", ":")
 
@@ -76,7 +76,8 @@ class Look(NamedTuple):
 
     @classmethod
     def nth(cls, index: int) -> "Look":
-        return cls(COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], DASHES[index % len(DASHES)])
+        lap, colour = divmod(index, len(COLOURS))
+        return cls(COLOURS[colour], MARKERS[index % len(MARKERS)], DASHES[(index + lap) % len(DASHES)])
 
     @property
     def dots(self) -> dict[str, Any]:
@@ -104,9 +105,13 @@ def panels(
     left_in: float = 0.75,
     right_in: float = 0.25,
     gap_in: float = 0.75,
+    ticks_in: float = 0.22,
     below_in: float = 0.55,
 ) -> tuple[Figure, list[Axes]]:
-    """A grid of panels, each `height_in` high with room for a title and an axis, under the legend."""
+    """A grid of panels, each `height_in` high with room for a title and an axis, under the legend.
+
+    Of the room below a panel, `ticks_in` is for the numbers above its label.
+    """
     labels = [short(label, 40) for label, _ in legend]
     across = max(int((WIDTH_IN - 0.4) // (0.65 + LETTER_IN * max(map(len, labels), default=0))), 1)
     legend_in = 0.19 * math.ceil(len(legend) / across)
@@ -118,6 +123,7 @@ def panels(
     for row, column in (divmod(index, columns) for index in range(count)):
         x_in, y_in = left_in + column * (width_in + gap_in), total_in - legend_in - (row + 1) * row_in + below_in
         axes = figure.add_axes((x_in / WIDTH_IN, y_in / total_in, width_in / WIDTH_IN, height_in / total_in))
+        axes.xaxis.set_label_coords(0.5, -ticks_in / height_in)
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator(6 if columns < 3 else 4, steps=[1, 2, 5, 10]))
     if legend:

@@ -71,14 +71,14 @@ SIMULATED = Yardstick(
     judged=(NET_UTILITY, THROUGHPUT, CELL_CHANGES, OUTAGE),
     cost=CELL_CHANGES,
     gains=(THROUGHPUT, OUTAGE),
-    foul="Dropping links more often than handing over",
+    foul="dropping links more often than handing over",
 )
 RECORDED = Yardstick(
     shown=(RSRP, UNMEASURED, HANDOVERS, PING_PONG),
     judged=(RSRP, UNMEASURED, HANDOVERS),
     cost=HANDOVERS,
     gains=(RSRP, UNMEASURED),
-    foul="Spending most of the time on unmeasured cells",
+    foul="spending most of the time on unmeasured cells",
 )
 
 

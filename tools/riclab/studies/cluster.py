@@ -15,7 +15,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from ric.sdk.siblings import OWN_PACKAGES
-from ric_schemas.errors import InputError, RunError
+from ric_schemas.errors import InputError, RunError, missing_extra
 from riclab.results import RunResult
 from riclab.runs.crew import Crew
 from riclab.runs.job import Job
@@ -32,7 +32,7 @@ def cluster_workers(address: str, jobs: Sequence[Job]) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--cluster needs dask.distributed: run `pip install ".[cluster]"` in the checkout') from None
+        raise missing_extra("--cluster", "cluster") from None
     if any(not isinstance(spec.source, str) for job in jobs for spec in job.apps):
         raise InputError("an app that is given as a class runs only in this process; name its file to use a cluster")
     files = {file for job in jobs for file in input_files(job)}

@@ -22,7 +22,7 @@ def input_files(job: Job) -> list[Path]:
     """The user's files: the recording, files named by controls, and each app's file with what it draws on beside it."""
     named = [path for path in (job.trace.path, job.trace.columns) if path] if job.trace else []
     for spec in job.apps:
-        named += [path for _, value in configure(spec).controls if (path := _existing(value))]
+        named += _control_paths(spec).values()
         if file := app_file(spec):
             named += [file.with_name(FILE_NAME), *_drawn_on(file, file.parent, set())]
     return sorted({file.resolve() for path in named for file in _files_in(path)})
@@ -32,9 +32,7 @@ def with_paths(job: Job, moved: Callable[[Path], Path]) -> Job:
     """The job with each of the user's paths, made absolute, passed through `moved`."""
 
     def move(spec: AppSpec) -> AppSpec:
-        paths = {
-            key: str(moved(path.resolve())) for key, value in configure(spec).controls if (path := _existing(value))
-        }
+        paths = {key: str(moved(path.resolve())) for key, path in _control_paths(spec).items()}
         source = spec.source
         if (file := app_file(spec)) and isinstance(source, str):
             source = "".join([str(moved(file.resolve())), *source.partition("::")[1:]])
@@ -48,9 +46,17 @@ def with_paths(job: Job, moved: Callable[[Path], Path]) -> Job:
 
 def app_file(spec: AppSpec) -> Path | None:
     """None for an installed app or a class."""
-    if not isinstance(spec.source, str) or spec.source in installed_apps():
+    if not isinstance(spec.source, str) or _package(spec):
         return None
     return Path(sys.modules[configure(spec).cls.__module__].__file__ or "")
+
+
+def shipped_controls(spec: AppSpec) -> set[str]:
+    """Those whose default names a file in an installed app's package, which every installation has in its own place."""
+    if not (package := _package(spec)):
+        return set()
+    paths = {key: _existing(value) for key, value in configure(spec).controls if key not in spec.controls}
+    return {key for key, path in paths.items() if path and any(map(path.is_relative_to, _roots(package)))}
 
 
 def fingerprint(job: Job) -> str:
@@ -58,11 +64,11 @@ def fingerprint(job: Job) -> str:
     if any(not isinstance(spec.source, str) for spec in job.apps):
         # A class can be redefined without a trace, so its results are never reused.
         return secrets.token_hex(16)
-    installed = {installed_apps()[str(spec.source)].module for spec in job.apps if spec.source in installed_apps()}
+    packages = OWN_PACKAGES.union(filter(None, map(_package, job.apps)))
     parts = [
         job.model_dump(mode="json", exclude={"seed", "transport", "app_timeout_s", "watch"}, fallback=repr),
         [digest(file) for file in input_files(job)],
-        [package_digest(name) for name in sorted(OWN_PACKAGES | {module.partition(".")[0] for module in installed})],
+        [package_digest(name) for name in sorted(packages)],
     ]
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]
 
@@ -75,11 +81,24 @@ def digest(file: Path) -> str:
 @cache
 def package_digest(name: str) -> str:
     """Of a package's code and data, as this process first saw them."""
-    spec = find_spec(name)
-    roots = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    return hashlib.sha256(
-        "".join(digest(file) for root in roots for file in _files_in(Path(root))).encode()
-    ).hexdigest()
+    digests = (digest(file) for root in _roots(name) for file in _files_in(root))
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _package(spec: AppSpec) -> str | None:
+    """That of an installed app."""
+    entry = installed_apps().get(spec.source) if isinstance(spec.source, str) else None
+    return entry.module.partition(".")[0] if entry else None
+
+
+def _roots(package: str) -> list[Path]:
+    spec = find_spec(package)
+    return list(map(Path, spec.submodule_search_locations or [spec.origin or ""])) if spec else []
+
+
+def _control_paths(spec: AppSpec) -> dict[str, Path]:
+    shipped = shipped_controls(spec)
+    return {key: path for key, value in configure(spec).controls if key not in shipped and (path := _existing(value))}
 
 
 @cache

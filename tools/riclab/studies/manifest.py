@@ -17,7 +17,7 @@ from ric_schemas.model import Model
 from riclab.learning.cache import cache_folder
 from riclab.results import Comparison
 from riclab.studies.design import Cell, Design
-from riclab.studies.inputs import digest, input_files, package_digest, with_paths
+from riclab.studies.inputs import digest, input_files, package_digest, shipped_controls, with_paths
 
 FILE_NAME = "manifest.json"
 _HERE = "{manifest}"
@@ -48,9 +48,7 @@ class Manifest(Model):
         return cls(
             design=_relocated(design, relative),
             controls={
-                f"{name} / {app.name}": app.controls.model_dump(mode="json", exclude={"model"}, fallback=repr)
-                for name, specs in design.entries
-                for app in map(configure, specs)
+                f"{name} / {configure(spec).name}": _controls(spec) for name, specs in design.entries for spec in specs
             },
             files={relative(file).as_posix(): digest(file) for file in sorted(files - fitted)},
             models={file.name: digest(file) for file in sorted(fitted)} | {"ric_apps": package_digest("ric_apps")},
@@ -81,6 +79,10 @@ class Manifest(Model):
             ]
             why = "; ".join(changed) or "an app may draw on real time, or on randomness other than self.rng"
             raise RunError(f"the KPIs differ from those of the saved study: {why}")
+
+
+def _controls(spec: AppSpec) -> dict[str, object]:
+    return configure(spec).controls.model_dump(mode="json", exclude={"model", *shipped_controls(spec)}, fallback=repr)
 
 
 def _relocated(design: Design, moved: Callable[[Path], Path]) -> Design:

@@ -1,8 +1,11 @@
+import gzip
+
 import numpy as np
 import pytest
 from pytest import approx
 
-from riclab.worlds import frame, load_scenario
+from ric_schemas.errors import InputError
+from riclab.worlds import frame, load_scenario, opencellid
 
 OPENCELLID = """radio,mcc,net,area,cell,unit,lon,lat,range,samples,changeable,created,updated,averageSignal
 LTE,262,2,1,2561,0,10.000,50.000,1000,5,1,1,1,0
@@ -73,6 +76,23 @@ def test_opencellid_rows_of_one_operator_merge_into_base_stations(load):
     assert list(places(load(OPENCELLID, sites__operator="262-01"))) == [9999]
 
 
+@pytest.mark.parametrize("name", ["262.csv", "262.csv.gz", "cell_towers.csv.gz"])
+def test_an_opencellid_download_needs_no_header_and_no_unpacking(load, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(opencellid, "_BLOCK_BYTES", 100)
+    text = OPENCELLID.split("\n", name.startswith("262"))[-1] + "LTE,262,2,1,7000,0,10.5,5"
+    content = text.replace("\n", "\r\n").encode()
+    (path := tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    scenario = load(sites__file=path)
+    assert scenario.layout == load(OPENCELLID).layout
+    assert f"Rows read: 4. Skipped: 1 (line {len(text.splitlines())}) without a position" in scenario.notes[0]
+
+
+def test_an_opencellid_download_that_is_cut_off_is_refused(tmp_path):
+    (path := tmp_path / "262.csv.gz").write_bytes(gzip.compress(OPENCELLID.encode())[:-12])
+    with pytest.raises(InputError, match="cut off"):
+        load_scenario(settings={"sites.file": path})
+
+
 def test_a_long_list_is_cut_to_the_sites_nearest_to_its_middle_or_to_the_tracks(load):
     text = "id,x,y\n" + "".join(f"{site},{100 * site},0\n" for site in range(401))
     assert sorted(places(load(text))) in (list(range(175, 225)), list(range(176, 226)))
@@ -83,7 +103,7 @@ def test_a_long_list_is_cut_to_the_sites_nearest_to_its_middle_or_to_the_tracks(
     ("text", "settings", "cause"),
     [
         ("a,b\n1,2", {}, "no header with lat and lon, or x and y"),
-        (OPENCELLID.split("\n", 1)[1], {}, "put OpenCelliD's on the first line"),
+        (OPENCELLID.split("\n", 1)[1].replace(",", ";"), {}, "put OpenCelliD's on the first line"),
         ("lat,lon\n-122.4,37.7", {}, "line 2: latitude is not between -90 and 90"),
         ("x,y\n5,east", {}, "line 2: y 'east' is not a number"),
         ("x,y\n10.01,50.02\n10.02,50.01", {}, "if they are degrees"),

@@ -106,10 +106,17 @@ def test_only_the_runs_part_of_sumo_output_is_kept(load, refusal, monkeypatch):
     assert (bus.time_s, bus.x_m) == ((0, 0.5), (15, 20))
 
 
-def test_sumo_output_in_degrees_is_recognised_and_may_be_cut_off(load):
-    steps = (
-        f'<timestep time="{t}"><vehicle id="a" x="20" y="{60 + t / 1e4}" speed="11"/></timestep>' for t in (0, 100)
-    )
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("trail_running", "pedestrian"), ("trailer", "car"), ("combustion", "car"), ("train_2", "train"), ("bus7", "bus")],
+)
+def test_a_mode_is_not_read_from_the_middle_of_another_word(load, kind, mode):
+    assert load(tracks=f"t,x,y,type\n0,0,0,{kind}\n1,20,0,{kind}\n").ues.tracks[0].mode == mode
+
+
+@pytest.mark.parametrize("speed", ['speed="11"', ""])
+def test_sumo_output_in_degrees_is_recognised_and_may_be_cut_off(load, speed):
+    steps = (f'<timestep time="{t}"><vehicle id="a" x="20" y="{60 + t / 1e4}" {speed}/></timestep>' for t in (0, 100))
     scenario = load(tracks=f"<fcd-export>{''.join(steps)}<timestep ti", suffix=".xml")
     assert np.diff(scenario.ues.tracks[0].y_m) == approx(1114.12, abs=0.01)
     assert "cut off" in scenario.notes[0]
@@ -145,6 +152,7 @@ SAMPLES = [
     ("tracks", GPX, ".gpx"),
     ("tracks", FCD, ".xml"),
     ("sites", (EXAMPLES / "own_network/sites.csv").read_text(), ".csv"),
+    ("sites", "LTE,1,1,1,256,0,5,52,9\nNR,1,1,1,256,0,5.01,52,9\n", ".csv"),
     ("sites", "radio,mcc,net,cell,lon,lat\nLTE,1,1,256,5,52\nNR,1,1,256,5.01,52\n", ".csv"),
 ]
 PIECES = st.sampled_from([b"", b"\n", b",", b";", b'"', b"-", b":", b"1e308", b"nan", b"9" * 25]) | st.binary(

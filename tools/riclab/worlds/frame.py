@@ -33,7 +33,8 @@ def middle(xy_m: Float64Array) -> Float64Array:
 
 def distances_m(xy_m: Float64Array, targets_m: Float64Array) -> Float64Array:
     """From each place to the nearest target, to within a metre."""
-    return np.asarray(KDTree(np.unique(targets_m.round(), axis=0)).query(xy_m)[0])
+    distinct = np.unique(targets_m.round() @ [1, 1j])
+    return np.asarray(KDTree(np.column_stack([distinct.real, distinct.imag])).query(xy_m)[0])
 
 
 def _earth_centred(degrees: Float64Array) -> Float64Array:

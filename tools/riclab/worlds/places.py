@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ric_schemas.errors import InputError
@@ -58,8 +57,7 @@ class Sheet:
         self.keep(x=self.measure(axes[0]), y=self.measure(axes[1]))
         skip_unplaced(self.table, self.in_degrees)
 
-        places = self.table.rows.select("#x", "#y").to_numpy()
-        if not self.in_degrees and 0 < np.ptp(places, axis=0).max() < 1 and np.abs(places).max() <= 180:
+        if not self.in_degrees and looks_like_degrees(self.table.rows):
             raise InputError(f"{path}: all positions lie within a metre; if they are degrees, name them lon and lat")
 
     def __contains__(self, key: str) -> bool:
@@ -93,6 +91,13 @@ def skip_unplaced(table: Table, in_degrees: bool) -> None:
     for column, (axis, limit) in zip(("#x", "#y"), limits.items(), strict=True):
         refuse(table, table.rows[column].abs() > limit, f"{axis} is not between -{limit:,.0f} and {limit:,.0f}")
     require_rows(table)
+
+
+def looks_like_degrees(rows: pl.DataFrame) -> bool:
+    """Whether `#x` and `#y`, as metres, would put every row within one metre."""
+    axes = pl.col("#x", "#y")
+    extent, furthest = pl.max_horizontal(axes.max() - axes.min()), pl.max_horizontal(axes.abs().max())
+    return bool(rows.select(extent.is_between(0, 1, closed="none") & (furthest <= 180)).item())
 
 
 def refuse(table: Table, which: pl.Series, cause: str) -> None:

@@ -7,9 +7,10 @@ import polars as pl
 from e2sim.ran.layout import CELL_BITS
 from e2sim.scenario import ListedCell
 from ric_schemas.columns import Float64Array
-from ric_schemas.errors import InputError, unknown
+from ric_schemas.errors import InputError
 from riclab.traces.table import LINE, Table
 from riclab.traces.values import identifiers
+from riclab.worlds import opencellid
 from riclab.worlds.keys import SiteFile
 from riclab.worlds.places import ABSENT, Column, Sheet, refuse, require_rows
 
@@ -22,8 +23,6 @@ _COLUMNS = {
     "mcc": Column("mcc"),
     "mnc": Column("net mnc"),
 }
-_CELLS_PER_NODE = {"LTE": 2**8, "NR": 2**12}
-"""An operator chooses the length of its gNB ids, and 24 bits is the usual one."""
 _IDS_PER_SITE = 10
 
 
@@ -62,7 +61,23 @@ class Sites:
 
 
 def read_sites(keys: SiteFile) -> Sites:
-    sheet = Sheet(keys.file, _COLUMNS, needed=["id", "azimuth"])
+    if opencellid.is_download(keys.file):
+        table, in_degrees = opencellid.read_download(keys.file), True
+        notes = opencellid.merge_estimates(table, keys.operator)
+        table.rows = table.rows.with_columns(pl.lit(None).alias(name) for name in ("#gnb", "#azimuth", "#power"))
+    else:
+        sheet = Sheet(keys.file, _COLUMNS, needed=["id", "azimuth"])
+        table, in_degrees, notes = sheet.table, sheet.in_degrees, _read_cells(sheet, keys)
+    table.rows = table.rows.with_columns(
+        pl.col("#id").fill_null(pl.int_range(pl.len()) + (1 << CELL_BITS)),
+        pl.col("#gnb").fill_null(1),
+        (pl.struct("#x", "#y").rank("dense") - 1).alias("#site"),
+    )
+    return Sites(keys, table, in_degrees, notes)
+
+
+def _read_cells(sheet: Sheet, keys: SiteFile) -> list[str]:
+    """Returns the notes."""
     table = sheet.table
     sheet.keep(azimuth=sheet.measure("azimuth") % 360, power=sheet.measure("power"))
     sheet.keep(id=_whole(sheet, "id", 2**36), gnb=_whole(sheet, "gnb", 2**22))
@@ -76,13 +91,12 @@ def read_sites(keys: SiteFile) -> Sites:
         raise InputError(f"{keys.file}: sites.operator needs OpenCelliD's columns radio, mcc, net and cell")
     if keys.sectors > 1 and not table.rows["#azimuth"].has_nulls():
         raise InputError(f"{keys.file}: sites.sectors is for files without azimuths")
-    notes = _merge_estimates(sheet, keys.operator) if is_opencellid else _check_list(sheet)
-    table.rows = table.rows.with_columns(
-        pl.col("#id").fill_null(pl.int_range(pl.len()) + (1 << CELL_BITS)),
-        pl.col("#gnb").fill_null(1),
-        (pl.struct("#x", "#y").rank("dense") - 1).alias("#site"),
-    )
-    return Sites(keys, table, sheet.in_degrees, notes)
+    if not is_opencellid:
+        return _check_list(sheet)
+    sheet.keep(radio=sheet.text("radio").str.to_uppercase())
+    sheet.keep(**{key: identifiers(table, sheet.names[key], 999) for key in ("mcc", "mnc")})
+    table.rows = table.rows.with_columns(opencellid.cells_per_node(pl.col("#radio")))
+    return opencellid.merge_estimates(table, keys.operator)
 
 
 def _whole(sheet: Sheet, key: str, limit: int) -> pl.Series:
@@ -102,30 +116,3 @@ def _check_list(sheet: Sheet) -> list[str]:
         table, ids.is_not_null() & ~ids.is_first_distinct(), "an earlier cell has this id; give each its own, or none"
     )
     return [table.summary, *(["Azimuths are read clockwise from north."] if has_azimuths else [])]
-
-
-def _merge_estimates(sheet: Sheet, operator: str | None) -> list[str]:
-    """OpenCelliD knows where each cell was heard. A base station is put at the median of its cells' places."""
-    table = sheet.table
-    sheet.keep(radio=sheet.text("radio").str.to_uppercase())
-    table.skip(~table.rows["#radio"].is_in(list(_CELLS_PER_NODE)).fill_null(False), "neither LTE nor NR")
-    mcc, mnc = (identifiers(table, sheet.names[key], 999).cast(pl.String) for key in ("mcc", "mnc"))
-    sheet.keep(operator=mcc + "-" + mnc)
-    table.skip(table.rows["#operator"].is_null() | table.rows["#id"].is_null(), "without an operator or a cell")
-    require_rows(table)
-
-    counts = table.rows.group_by("#operator").len().sort("len", "#operator", descending=True)
-    known = counts["#operator"].to_list()
-    chosen = "-".join(str(int(part)) for part in operator.split("-")) if operator else known[0]
-    if chosen not in known:
-        raise InputError(f"{table.path}: sites.operator: {unknown('operator', chosen, known)}")
-    table.skip(table.rows["#operator"] != chosen, f"not of operator {chosen} (see sites.operator)")
-    summary, cells = table.summary, table.rows.n_unique(["#radio", "#id"])
-
-    node = pl.col("#id") // pl.col("#radio").replace_strict(_CELLS_PER_NODE)
-    nodes = table.rows.group_by("#radio", node.alias("#node")).agg(
-        pl.col("#x", "#y").median(), pl.col(LINE, "#id", "#gnb", "#azimuth", "#power").min()
-    )
-    distinct = nodes.sort(LINE).unique(["#x", "#y"], keep="first", maintain_order=True)
-    table.rows = distinct.unique("#id", keep="first", maintain_order=True)
-    return [summary, f"They are {cells:,} cells of {nodes.height:,} base stations, each taken as one site."]

@@ -20,13 +20,13 @@ AERIAL_M = 22.5
 WALKING_M_S, CYCLING_M_S = 2.5, 7.5
 
 _MODE_WORDS: dict[Mode, str] = {
-    "bus": "bus|coach",
-    "train": r"train\b|rail|tram",
+    "bus": "(?<![a-z])bus|bus(?![a-z])|coach",
+    "train": "train(?![a-z])|(?<!t)rail|tram",
     "car": "motor|truck|passenger",
     "cyclist": "cycl|bik",
     "drone": "drone",
     "uav": "uav",
-    "pedestrian": "pedestrian|person|walk|run|hik",
+    "pedestrian": "pedestrian|person|walk|(?<!t)run|hik",
 }
 
 
@@ -57,7 +57,7 @@ class Tracks:
         mode = self.keys.mode or _mode(kind, samples)
         if samples[0, 0] < 0:
             samples[0] = [0, *(np.interp(0, samples[:, 0], column) for column in samples.T[1:])]
-        time_s, x_m, y_m, height_m = samples.round(3).T.tolist()
+        time_s, x_m, y_m, height_m = map(tuple, samples.round(3).T.tolist())
         values = {"time_s": time_s, "x_m": x_m, "y_m": y_m, "height_m": height_m, "mode": mode}
         return Track.from_user(values, str(self.keys.file))
 

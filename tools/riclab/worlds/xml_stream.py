@@ -1,26 +1,27 @@
 """Walks through an XML file of any size in little memory, and expands no entity."""
 
-import gzip
-import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Generic, TypeVar
 from xml.parsers import expat
 
 from ric_schemas.errors import InputError
+from riclab.worlds.streams import read_chunks
 
-MAX_BYTES = 2 * 2**30
-"""After decompression."""
-MAX_EXPANSION = 200
+MAX_GB = 2
+MAX_ELEMENTS = 30_000_000
 MAX_DEPTH = 64
 MAX_TAG_BYTES = 4 * 2**20
 MAX_TEXT = 1000
 """Characters that are kept of an element's text."""
-_CHUNK_BYTES = 2**20
 
 
 class Visitor:
-    """`path` holds the names from the root down, without prefixes. A ValueError is reported with its line."""
+    """`path` holds the names below the root, without prefixes. A ValueError is reported with its line."""
 
+    reads_text = False
+    """Without it `close` is not called, which saves time."""
     done = False
     """Set this to stop reading."""
 
@@ -34,67 +35,84 @@ class Visitor:
         pass
 
 
-def walk(file: Path, visitor: Visitor) -> bool:
-    """Returns whether the file is cut off, as that of a program that was killed is."""
-    walker = _Walker(visitor)
+V = TypeVar("V", bound=Visitor)
+
+
+def walk(file: Path, by_root: Mapping[str, V]) -> tuple[V, bool]:
+    """Returns the visitor for the file's root, and whether the file is cut off, as that of a killed program is."""
+    walker = _Walker(by_root)
     try:
-        limit = min(MAX_BYTES, max(MAX_EXPANSION * file.stat().st_size, _CHUNK_BYTES))
-        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
-            while not visitor.done and (chunk := stream.read1(_CHUNK_BYTES)):
-                walker.feed(chunk, limit)
-        return not visitor.done and walker.is_unfinished()
-    except EOFError:
-        return True
-    except (OSError, zlib.error) as error:
-        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+        return walker.read(file)
     except expat.ExpatError as error:
         raise InputError(f"{file}, line {error.lineno}: not XML: {expat.ErrorString(error.code)}") from None
+    except InputError:
+        raise
     except (ValueError, LookupError) as error:
         raise InputError(f"{file}, line {walker.parser.CurrentLineNumber}: {error}") from None
 
 
-class _Walker:
-    def __init__(self, visitor: Visitor) -> None:
-        self._visitor = visitor
+class _Walker(Generic[V]):
+    def __init__(self, by_root: Mapping[str, V]) -> None:
+        self._by_root = by_root
+        self._visitor: V | None = None
         self._path: list[str] = []
         self._text = ""
-        self._bytes = 0
+        self._elements = 0
         self.parser = parser = expat.ParserCreate()
         parser.buffer_text = True
-        parser.StartDoctypeDeclHandler = self._doctype
-        parser.StartElementHandler, parser.EndElementHandler = self._open, self._close
-        parser.CharacterDataHandler, parser.CommentHandler = self._characters, visitor.comment
+        parser.StartDoctypeDeclHandler, parser.CommentHandler = self._doctype, self._comment
+        parser.StartElementHandler, parser.EndElementHandler = self._open_root, self._close
 
-    def feed(self, chunk: bytes, limit: int) -> None:
-        self._bytes += len(chunk)
-        if self._bytes > limit:
-            raise ValueError(f"more than {MAX_BYTES >> 30} GB of XML, or {MAX_EXPANSION} times its compressed size")
-        self.parser.Parse(chunk, False)
-        if self._bytes - self.parser.CurrentByteIndex > MAX_TAG_BYTES:
-            raise ValueError(f"a tag or comment is longer than {MAX_TAG_BYTES >> 20} MB")
-
-    def is_unfinished(self) -> bool:
+    def read(self, file: Path) -> tuple[V, bool]:
+        size = 0
+        with suppress(EOFError):
+            for chunk in read_chunks(file, MAX_GB):
+                self.parser.Parse(chunk, False)
+                size += len(chunk)
+                if self._visitor and self._visitor.done:
+                    return self._visitor, False
+                if size - self.parser.CurrentByteIndex > MAX_TAG_BYTES:
+                    raise ValueError(f"a tag or comment is longer than {MAX_TAG_BYTES >> 20} MB")
         try:
             self.parser.Parse(b"", True)
         except expat.ExpatError:
-            if not self._path:
+            if not self._visitor:
                 raise
-        return bool(self._path)
+            return self._visitor, True
+        assert self._visitor
+        return self._visitor, False
 
     def _doctype(self, name: str, system_id: str | None, public_id: str | None, has_declarations: int) -> None:
         if has_declarations:
             raise ValueError("a DOCTYPE that declares entities or defaults is not read; remove it")
 
+    def _comment(self, text: str) -> None:
+        for visitor in self._by_root.values():
+            visitor.comment(text)
+
+    def _open_root(self, name: str, attributes: dict[str, str]) -> None:
+        self._visitor = self._by_root.get(name.rpartition(":")[2])
+        if not self._visitor:
+            raise ValueError(f"the root is <{name[:60]}>, not {' or '.join(f'<{root}>' for root in self._by_root)}")
+        self.parser.StartElementHandler = self._open
+        if self._visitor.reads_text:
+            self.parser.CharacterDataHandler = self._characters
+
     def _open(self, name: str, attributes: dict[str, str]) -> None:
+        assert self._visitor
         self._path.append(name.rpartition(":")[2])
         self._text = ""
-        if len(self._path) > MAX_DEPTH:
+        self._elements += 1
+        if len(self._path) >= MAX_DEPTH:
             raise ValueError(f"elements are nested more than {MAX_DEPTH} deep")
+        if self._elements > MAX_ELEMENTS:
+            raise ValueError(f"more than {MAX_ELEMENTS:,} elements; split the file")
         self._visitor.open(self._path, attributes, self.parser.CurrentLineNumber)
 
     def _characters(self, text: str) -> None:
         self._text = (self._text + text).lstrip()[:MAX_TEXT]
 
     def _close(self, name: str) -> None:
-        self._visitor.close(self._path, self._text.rstrip())
-        self._path.pop()
+        if self._visitor and self._visitor.reads_text:
+            self._visitor.close(self._path, self._text.rstrip())
+        del self._path[-1:]

@@ -1,6 +1,9 @@
 import pytest
 
 from ric.sdk.testing import Harness, Ue
+from ric_schemas import e2ap
+from ric_schemas import message_types as mt
+from ric_schemas.message import Message
 
 TSP = "ORAN_TrafficSteeringPreference_2.0.0"
 PLMN = {"mcc": "001", "mnc": "01"}
@@ -72,3 +75,33 @@ def test_a_policy_that_cannot_apply_is_not_enforced(body):
     with Harness("greedy") as ric:
         assert ric.policy(TSP, body) == "ERROR"
         assert ric.measure(Ue(26, 0, {0: -80, 1: -90})) == []
+
+
+def test_a_ues_own_policy_adds_to_its_slices_and_follows_each_change():
+    everyone, ue = {"sliceId": {"sst": 1, "plmnId": PLMN}}, Ue(26, 0, {0: -90, 1: -70, 2: -75, 3: -80})
+    with Harness("greedy") as ric:
+        ric.policy(TSP, preference("FORBID", 1), "own")
+        assert ric.measure(ue) == [(26, 2)]
+        ric.policy(TSP, preference("FORBID", 2, scope=everyone), "slice")
+        assert ric.measure(ue) == [(26, 3)]
+        ric.policy(TSP, preference("FORBID", 3), "own")
+        assert ric.measure(ue) == [(26, 1)]
+
+
+def test_a_policy_with_a_cell_in_its_scope_holds_while_that_cell_serves():
+    scope, levels = {"ueId": f"{26:016x}", "cellId": {"plmnId": PLMN, "cId": {"ncI": 0}}}, {0: -90, 1: -70, 2: -80}
+    with Harness("greedy") as ric:
+        ric.policy(TSP, preference("FORBID", 1, scope=scope))
+        assert [ric.measure(Ue(26, serving, levels)) for serving in (0, 2, 0)] == [[(26, 2)], [(26, 1)], [(26, 2)]]
+
+
+@pytest.mark.parametrize("cells", [(1, 99), (99,)], ids=["partly known", "unknown"])
+def test_a_policy_covers_a_cell_whose_node_connects_after_it(cells):
+    function = e2ap.RanFunction(id=1, short_name="none", oid="", styles=())
+    setup = e2ap.SetupRequest(plmn="00101", gnb_id=2, ran_functions=(function,), cells=(e2ap.Cell(id=99, pci=99),))
+    with Harness("greedy") as ric:
+        ric.policy(TSP, preference("FORBID", *cells))
+        assert ric.measure(Ue(26, 0, {0: -80, 2: -90})) == []
+        ric.app._host.receive(Message(mt.RAN_CONNECTED, setup, "late"))
+        ric.measure(Ue(26, 0, {0: -80, 2: -90}))
+        assert ric.measure(Ue(26, 0, {0: -90, 99: -70})) == []

@@ -28,7 +28,7 @@ class Catalogue:
         self._store = store
         self.types = PolicyTypes()
         for row in store.types():
-            schema = Schema.checked(parse(row.schema_text))
+            schema = Schema.stored(parse(row.schema_text))
             self.types.add(PolicyType(row.id, row.name, row.title, row.description, schema))
         self.policies = {(row.type_id, row.id): Policy(self.types[row.type_id], row) for row in store.policies()}
         """In the order of last change, as is `enrichment`."""
@@ -44,15 +44,15 @@ class Catalogue:
             raise Invalid(f"a policy type's integer id is 1 to {MAX_TYPE_ID}")
         if max(len(description), len(title or "")) > MAX_DESCRIPTION:
             raise Invalid(f"a policy type's name and description have {MAX_DESCRIPTION} characters at most")
-        checked = Schema.checked(schema)
         if known := self.types.get(name):
             if type_id not in (None, known.id):
                 raise Conflict(f"policy type {name!r} exists with id {known.id}")
-            # As text, because Python holds true equal to 1.
-            if json.dumps(known.schema.value, sort_keys=True) != json.dumps(checked.value, sort_keys=True):
+            if _spelled(known.schema.value) != _spelled(Document.of(schema).value):
+                Schema.checked(schema)  # A bad one is invalid, whatever its name.
                 raise Conflict(f"policy type {name!r} exists with another schema")
             return known, False
 
+        checked = Schema.checked(schema)
         if name.isascii() and name.isdigit():
             type_id = type_id or int(name)
             if name != str(type_id) or not 1 <= type_id <= MAX_TYPE_ID:
@@ -126,3 +126,8 @@ class Catalogue:
         if characters > MAX_STORED_CHARACTERS:
             raise Full(f"the mediator holds {MAX_STORED_CHARACTERS} characters of policies and enrichment at most")
         return characters
+
+
+def _spelled(schema: object) -> str:
+    """Schemas are compared as text, because Python holds true equal to 1."""
+    return json.dumps(schema, sort_keys=True)

@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import chain
+from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from a1.errors import Invalid
 
@@ -18,9 +19,9 @@ MAX_INTEGER = 2**64
 _ID = re.compile(r"(?!\.\.?\Z)[^/\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
-def parse(text: str | bytes) -> Any:
+def parse(text: str | bytes, allow_inf_nan: bool = False) -> Any:
     try:
-        return from_json(text, allow_inf_nan=False)
+        return from_json(text, allow_inf_nan=allow_inf_nan)
     except (ValueError, TypeError) as error:
         raise Invalid(f"not JSON: {error}") from None
 
@@ -45,36 +46,51 @@ class Document:
     value: Any
     text: str
     nesting: int
+    """How many steps lead to the deepest value."""
     value_count: int
 
-    @classmethod
-    def of(cls, value: object, max_bytes: int = MAX_BYTES) -> Self:
-        nesting, value_count = _measure(value, ())
+    @staticmethod
+    def of(value: object, max_bytes: int = MAX_BYTES) -> "Document":
+        """Of Python's values. A document is returned as it is."""
+        if isinstance(value, Document):
+            return value
         try:
-            text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-            size = len(text.encode())
-        except (TypeError, ValueError) as error:
+            text = json.dumps(value)
+        except (TypeError, ValueError, RecursionError) as error:
             raise Invalid(f"not JSON: {error}") from None
-        if size > max_bytes:
-            raise Invalid(f"the JSON has {size} bytes, and the limit is {max_bytes}")
-        return cls(parse(text), text, nesting, value_count)
+        return Document.read(text, max_bytes)
+
+    @staticmethod
+    def read(text: str | bytes, max_bytes: int = MAX_BYTES) -> "Document":
+        # NaN gets through the parser, so that its refusal can name the path.
+        value = parse(text, allow_inf_nan=True)
+        nesting, value_count = _measure(value)
+        compact = to_json(value)
+        if len(compact) > max_bytes:
+            raise Invalid(f"the JSON has {len(compact)} bytes, and the limit is {max_bytes}")
+        return Document(value, compact.decode(), nesting, value_count)
 
 
-def _measure(value: object, steps: tuple[str | int, ...]) -> tuple[int, int]:
-    """How many steps lead to the deepest value, and how many values there are."""
+def _measure(value: Any) -> tuple[int, int]:
+    """The nesting and the number of values. Going level by level is several times quicker than recursion."""
+    level, nesting, count, suspect = [value], -1, 0, False
+    while level:
+        nesting, count = nesting + 1, count + len(level)
+        suspect = suspect or not all(abs(each) <= MAX_INTEGER for each in level if type(each) in (float, int))
+        dicts = [each.values() for each in level if type(each) is dict]
+        level = list(chain(*dicts, *[each for each in level if type(each) is list]))
+    if suspect or nesting > MAX_NESTING:
+        _refuse_excess(value, ())
+    return nesting, count
+
+
+def _refuse_excess(value: object, steps: tuple[str | int, ...]) -> None:
     if len(steps) > MAX_NESTING:
         raise Invalid(f"{json_path(steps[:8])}...: nested more than {MAX_NESTING} deep")
-    nesting, count = len(steps), 1
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            plain = type(inner) is str or (type(inner) in (int, float) and abs(inner) <= MAX_INTEGER)
-            if plain and nesting > len(steps):
-                count += 1
-                continue
-            inner_nesting, inner_count = _measure(inner, (*steps, step))
-            nesting, count = max(nesting, inner_nesting), count + inner_count
+            _refuse_excess(inner, (*steps, step))
     elif isinstance(value, float) and not math.isfinite(value):
         raise Invalid(f"{json_path(steps)}: {value} is not a finite number")
     elif isinstance(value, int) and abs(value) > MAX_INTEGER:
         raise Invalid(f"{json_path(steps)}: the integer has more than 64 bits")
-    return nesting, count

@@ -29,7 +29,7 @@ class Full(A1Error):
     cause = Cause.RIC_RESOURCE_LIMIT
 
 
-class StoreDown(A1Error):
-    """The store cannot be written, and nothing was changed."""
+class Unavailable(A1Error):
+    """The machine failed, as when the store cannot be written. Nothing was changed."""
 
     cause = Cause.SYSTEM_NOT_READY

@@ -5,10 +5,12 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from itertools import chain
 
 from a1.catalogue import Catalogue
-from a1.documents import parse
-from a1.errors import A1Error, Conflict
+from a1.dispatch import Dispatch
+from a1.documents import Document, parse
+from a1.errors import A1Error, Conflict, Invalid
 from a1.policies import Policy, Status
 from a1.policy_types import PolicyType
 from a1.store import Store
@@ -37,6 +39,7 @@ class Mediator(Session):
         """Deleted policies that O-RAN SC's dialect still shows."""
         self.on_status: Callable[[Policy], None] = lambda policy: None
         """Called at a policy's first answer, and whenever its status changes after that."""
+        self._dispatch = Dispatch(self)
         self._unanswered_ttl_s = delete_no_resp_ttl_s
         self._answered_ttl_s = max(delete_no_resp_ttl_s, delete_resp_ttl_s)
 
@@ -44,7 +47,7 @@ class Mediator(Session):
             mt.A1_POLICY_RESP: self._note_answer,
             mt.A1_POLICY_QUERY: self._answer_query,
             mt.RICLAB_APP_LOST: lambda message: self._forget_answers(message.app),
-            mt.RICLAB_A1_REQ: self._serve,
+            mt.RICLAB_A1_REQ: lambda message: self._publish(self.answer(message)),
         }
         self.readers |= routed
         for message_type in routed:
@@ -82,19 +85,24 @@ class Mediator(Session):
 
     def put_enrichment(self, job: str, payload: object) -> None:
         self.catalogue.put_enrichment(job, payload)
-        self._publish(self._delivery(job))
+        self._publish(_delivery(job, self.catalogue.enrichment[job]))
+
+    def answer(self, request: Message) -> Message:
+        """Carry out a request of the SDK's."""
+        try:
+            return request.reply(mt.RICLAB_A1_RESP, self._act(request.app, request.read(a1.MediatorRequest).action))
+        except ProtocolError as error:
+            return request.refuse(error.cause, error.detail)
+        except A1Error as error:
+            return request.refuse(error.cause, str(error))
 
     def joined(self) -> None:
         self._forget_answers(None)
-        self.send(Message(mt.RICLAB_A1_READY))
+        self._dispatch.start_afresh()
 
     def _publish(self, message: Message) -> None:
         if self.registered:
-            self.send(message)
-
-    def _delivery(self, job: str, app: str = "") -> Message:
-        delivery = a1.EnrichmentDelivery(ei_job_id=job, payload=parse(self.catalogue.enrichment[job]))
-        return Message(mt.A1_EI_DATA_DELIVERY, delivery.encode(), app=app)
+            self._dispatch.add([message])
 
     def _linger(self, policy: Policy) -> None:
         key = policy.key
@@ -127,8 +135,8 @@ class Mediator(Session):
                 self._announce(policy)
 
     def _announce(self, policy: Policy) -> None:
-        if policy.deleted_at is None and policy.status != policy.announced:
-            policy.announced = policy.status
+        if policy.deleted_at is None and (status := policy.status) != policy.announced:
+            policy.announced = status
             self.on_status(policy)
 
     def _answer_query(self, message: Message) -> None:
@@ -137,35 +145,27 @@ class Mediator(Session):
     def _catch_up(self, app: str, interests: a1.Interests) -> a1.MediatorResponse:
         types = filter(None, map(self.catalogue.types.get, interests.policy_types))
         policies = self.catalogue.policies_of(*(policy_type.id for policy_type in types))
-        for policy in policies:
-            self.send(policy.request("CREATE", app))
-        if interests.enrichment:
-            for job in self.catalogue.enrichment:
-                self.send(self._delivery(job, app))
+        jobs = list(self.catalogue.enrichment.items()) if interests.enrichment else []
+        creations = (policy.request("CREATE", app) for policy in policies)
+        self._dispatch.add(chain(creations, (_delivery(*job, app) for job in jobs)), key=(app, interests))
         return a1.MediatorResponse(in_force=tuple(policy.key for policy in policies))
 
-    def _serve(self, message: Message) -> None:
-        try:
-            self.send(message.reply(mt.RICLAB_A1_RESP, self._act(message.app, message.read(a1.MediatorRequest))))
-        except ProtocolError as error:
-            self.send(message.refuse(error.cause, error.detail))
-        except A1Error as error:
-            self.send(message.refuse(error.cause, str(error)))
-
-    def _act(self, app: str, request: a1.MediatorRequest) -> a1.MediatorResponse:
-        match action := request.action:
+    def _act(self, app: str, action: a1.Action) -> a1.MediatorResponse:
+        match action:
             case a1.Interests():
+                if not app:
+                    raise Invalid("only an app at the RIC can ask for what is in force")
                 return self._catch_up(app, action)
             case a1.GetStatus():
                 return a1.MediatorResponse(enforced=self.status(action.policy_type, action.policy_id).enforced)
             case a1.PutType():
                 self.put_type(action.name, parse(action.schema_json_text), action.id, action.description)
             case a1.PutPolicy():
-                self.put_policy(action.policy_type, action.policy_id, parse(action.body_json_text))
+                self.put_policy(action.policy_type, action.policy_id, Document.read(action.body_json_text))
             case a1.DeletePolicy():
                 self.delete_policy(action.policy_type, action.policy_id)
             case a1.PutEnrichment():
-                self.put_enrichment(action.job, parse(action.payload_json_text))
+                self.put_enrichment(action.job, Document.read(action.payload_json_text))
         return a1.MediatorResponse()
 
     def _note_error(self, message: Message) -> None:
@@ -174,3 +174,8 @@ class Mediator(Session):
             log.debug("%s", failure.detail)
         else:
             super()._note_error(message)
+
+
+def _delivery(job: str, payload_text: str, app: str = "") -> Message:
+    delivery = a1.EnrichmentDelivery(ei_job_id=job, payload=parse(payload_text))
+    return Message(mt.A1_EI_DATA_DELIVERY, delivery.encode(), app=app)

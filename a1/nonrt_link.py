@@ -1,11 +1,11 @@
 """Runs an rApp's host on the wall clock: O1 data comes over MQTT, and requests go to the mediator's REST interface."""
 
 import asyncio
-import json
 import logging
+from collections import deque
 from contextlib import suppress
+from itertools import islice
 from time import monotonic
-from urllib.parse import quote
 
 import httpx
 
@@ -13,8 +13,9 @@ from a1.nonrt import RAppHost
 from ric.transport import mqtt
 from ric_schemas import a1
 from ric_schemas import message_types as mt
+from ric_schemas.e2ap import Failure
 from ric_schemas.identifiers import Cause
-from ric_schemas.message import Message, Refused
+from ric_schemas.message import Message, decode_frame, encode_frame
 from ric_schemas.o1 import MQTT_TOPIC
 from ric_schemas.session import Registered, Welcome
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 0.25
 MAX_QUEUED_REQUESTS = 20_000
+BATCH, BATCH_BYTES = 64, 2**20
 REQUEST_TIMEOUT_MS = 30_000
 """Long enough for a mediator to restart, or to work off a full queue."""
 
@@ -35,8 +37,8 @@ class NonRtLink:
         self._broker = broker
         self._speed = speed
         self._inbox: list[Message] = []
-        self._requests: asyncio.Queue[Message] = asyncio.Queue(MAX_QUEUED_REQUESTS)
-        self._stirred = asyncio.Event()
+        self._requests: deque[Message] = deque()
+        self._stirred, self._requested = asyncio.Event(), asyncio.Event()
         host.stir = self._stirred.set
         host.timeout_ms = REQUEST_TIMEOUT_MS
 
@@ -83,31 +85,43 @@ class NonRtLink:
     def _pass_on(self, message: Message) -> None:
         if message.type == mt.RICLAB_REGISTER_REQ:
             self._post(message.reply(mt.RICLAB_REGISTER_RESP, Registered(nodes={})))
-        elif self._requests.full():
+        elif len(self._requests) >= MAX_QUEUED_REQUESTS:
             self._post(message.refuse(Cause.OVERLOAD, f"{MAX_QUEUED_REQUESTS} requests already wait for the mediator"))
         else:
-            self._requests.put_nowait(message)
+            self._requests.append(message)
+            self._requested.set()
 
     async def _send_requests(self) -> None:
-        while True:
-            message = await self._requests.get()
-            # A request that the rApp has been told timed out must not take effect after all.
-            while message.transaction_id in self._host.requests:
+        while await self._requested.wait():
+            self._requested.clear()
+            while batch := self._next_batch():
                 try:
-                    response = await self._rest.carry_out(message.read(a1.MediatorRequest).action)
-                    self._post(message.reply(mt.RICLAB_A1_RESP, response))
-                    break
-                except Refused as refusal:
-                    self._post(message.refuse(refusal.cause, refusal.detail))
-                    break
+                    answers = await self._rest.carry_out(batch)
                 except httpx.TransportError:
                     await asyncio.sleep(RETRY_S)
+                    continue
+                for answer in answers:
+                    self._post(self._requests.popleft().reply(answer.type, answer.payload))
+
+    def _next_batch(self) -> list[Message]:
+        # A request that the rApp has been told timed out must not take effect after all.
+        while self._requests and self._requests[0].transaction_id not in self._host.requests:
+            self._requests.popleft()
+        batch: list[Message] = []
+        size = 0
+        for request in islice(self._requests, BATCH):
+            size += len(request.payload_bytes())
+            if batch and size > BATCH_BYTES:
+                break
+            batch.append(request)
+        return batch
 
 
 class _RestClient:
     def __init__(self, client: httpx.AsyncClient) -> None:
         self._client = client
-        self._types: dict[int | str | None, a1.PutType] = {}
+        self._types: dict[int | str | None, Message] = {}
+        """The request that registered each type, by both of its ids."""
 
     async def wait_until_up(self) -> None:
         log.info("waiting for the A1 mediator at %s", self._client.base_url)
@@ -117,45 +131,28 @@ class _RestClient:
                 return
             await asyncio.sleep(RETRY_S)
 
-    async def carry_out(self, action: a1.Action) -> a1.MediatorResponse:
-        response = await self._send(action)
-        if response.status_code == 404 and isinstance(action, a1.PutPolicy) and action.policy_type in self._types:
-            # A mediator without a state folder has restarted, and forgotten the type.
-            await self._send(self._types[action.policy_type])
-            response = await self._send(action)
-        if response.is_error:
-            raise Refused(Cause.SEMANTIC_ERROR, _reason(response))
-        if isinstance(action, a1.GetStatus):
-            status = response.json()
-            enforced = status.get("enforceStatus") == "ENFORCED" or status.get("instance_status") == "IN EFFECT"
-            return a1.MediatorResponse(enforced=enforced)
-        return a1.MediatorResponse()
+    async def carry_out(self, requests: list[Message]) -> list[Message]:
+        """The answers, up to the first refusal."""
+        answers = await self._exchange(requests)
+        for place, (request, answer) in enumerate(zip(requests, answers, strict=False)):
+            match request.read(a1.MediatorRequest).action:
+                case a1.PutType(name=name, id=type_id) if answer.type == mt.RICLAB_A1_RESP:
+                    self._types[name] = self._types[type_id] = request
+                case a1.PutPolicy(policy_type=policy_type) if _not_found(answer) and policy_type in self._types:
+                    # A mediator without a state folder has restarted, and forgotten the type.
+                    answers[place] = (await self._exchange([self._types[policy_type], request]))[-1]
+        return answers
 
-    async def _send(self, action: a1.Action) -> httpx.Response:
-        client, as_json = self._client, {"content-type": "application/json"}
-        match action:
-            case a1.PutType():
-                self._types[action.name] = self._types[action.id] = action
-                body = {"policySchema": json.loads(action.schema_json_text), "description": action.description}
-                body |= {"id": action.id} if action.id else {}
-                return await client.put(f"/riclab/policytypes/{quote(action.name, safe='')}", json=body)
-            case a1.PutPolicy():
-                return await client.put(_path(action), content=action.body_json_text, headers=as_json)
-            case a1.DeletePolicy():
-                return await client.delete(_path(action))
-            case a1.GetStatus():
-                return await client.get(f"{_path(action)}/status")
-            case a1.PutEnrichment():
-                body = {"job": action.job, "payload": json.loads(action.payload_json_text)}
-                return await client.post("/data-delivery", json=body)
-        raise Refused(Cause.ACTION_NOT_SUPPORTED, f"an rApp cannot send {action.kind}")
+    async def _exchange(self, requests: list[Message]) -> list[Message]:
+        frame = encode_frame(requests)
+        response = await self._client.post("/riclab/requests", content=frame, timeout=REQUEST_TIMEOUT_MS / 1000)
+        if response.is_success:
+            return decode_frame(response.content)
+        return [requests[0].refuse(Cause.SEMANTIC_ERROR, _reason(response))]
 
 
-def _path(action: a1.PutPolicy | a1.DeletePolicy | a1.GetStatus) -> str:
-    dialect = "/a1-p" if isinstance(action.policy_type, int) else "/A1-P/v2"
-    return (
-        f"{dialect}/policytypes/{quote(str(action.policy_type), safe='')}/policies/{quote(action.policy_id, safe='')}"
-    )
+def _not_found(answer: Message) -> bool:
+    return answer.type != mt.RICLAB_A1_RESP and answer.read(Failure).cause == Cause.INFORMATION_UNAVAILABLE
 
 
 def _reason(response: httpx.Response) -> str:

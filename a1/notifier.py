@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -42,7 +43,7 @@ class Notifier:
 
     def __init__(self) -> None:
         self._client: httpx.AsyncClient | None = None
-        self._queues: dict[Origin, dict[tuple[int, str], tuple[str, Status]]] = {}
+        self._queues: dict[Origin, OrderedDict[tuple[int, str], tuple[str, Status]]] = {}
         self._waiting = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._open = asyncio.Semaphore(MAX_OPEN)
@@ -62,24 +63,25 @@ class Notifier:
         url = policy.row.destination
         if not (url and self._client):
             return
-        if self._waiting >= MAX_WAITING:
+        origin = _origin(url)
+        new = policy.key not in self._queues.get(origin, ())
+        if new and self._waiting >= MAX_WAITING:
             log.warning("dropped the status of policy %r: %d notifications are waiting", policy.row.id, self._waiting)
             return
-        origin = _origin(url)
         if origin not in self._queues:
-            self._queues[origin] = {}
+            self._queues[origin] = OrderedDict()
             task = asyncio.create_task(self._drain(self._client, origin))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        self._waiting += policy.key not in self._queues[origin]
+        self._waiting += new
         self._queues[origin][policy.key] = url, policy.status
 
     async def _drain(self, client: httpx.AsyncClient, origin: Origin) -> None:
         queue = self._queues[origin]
         while queue:
-            key = next(iter(queue))
+            key, (url, status) = queue.popitem(last=False)
             self._waiting -= 1
-            if failure := await self._deliver(client, *queue.pop(key)):
+            if failure := await self._deliver(client, url, status):
                 log.warning("could not post the status of policy %r to %s: %s", key[1], origin[1], failure)
         del self._queues[origin]
 

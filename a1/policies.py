@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from a1.documents import parse
 from a1.policy_types import PolicyType
 from a1.store import PolicyRow
 from ric_schemas.a1 import PolicyRequest, PolicyResponse
@@ -25,6 +24,9 @@ class Status(NamedTuple):
         return {"enforceStatus": "NOT_ENFORCED", "enforceReason": self.reason or "OTHER_REASON"}
 
 
+_ENFORCED, _UNANSWERED = Status(True), Status(False, "OTHER_REASON")
+
+
 @dataclass(eq=False, slots=True)
 class Policy:
     """One version of a policy: replacing it makes a new one, about which nothing has been said."""
@@ -32,8 +34,8 @@ class Policy:
     type: PolicyType
     row: PolicyRow
     deleted_at: float | None = None
-    answers: dict[str, tuple[str, PolicyResponse]] = field(default_factory=dict)
-    """By handler: the app that sent its latest answer, and the answer."""
+    answers: dict[str, tuple[str, Status]] = field(default_factory=dict)
+    """By handler: the app that sent its latest answer, and what it said."""
     announced: Status | None = None
 
     @property
@@ -42,14 +44,13 @@ class Policy:
 
     @property
     def status(self) -> Status:
-        answers = [answer for _, answer in self.answers.values()]
-        if any(answer.status == "OK" for answer in answers):
-            return Status(True)
-        return Status(False, next((each.enforce_reason for each in answers if each.enforce_reason), "OTHER_REASON"))
+        answers = [said for _, said in self.answers.values()]
+        return _ENFORCED if _ENFORCED in answers else next((said for said in answers if said.reason), _UNANSWERED)
 
     def note(self, app: str, answer: PolicyResponse) -> None:
         if answer.handler_id in self.answers or len(self.answers) < MAX_HANDLERS:
-            self.answers[answer.handler_id] = app, answer
+            said = _ENFORCED if answer.status == "OK" else Status(False, answer.enforce_reason)
+            self.answers[answer.handler_id] = app, said
 
     def forget(self, app: str | None) -> bool:
         """Drop the answers of one app, or of all. Returns whether there were any."""
@@ -63,7 +64,10 @@ class Policy:
             operation=operation,
             policy_type_id=self.type.id,
             policy_instance_id=self.row.id,
-            payload="" if operation == "DELETE" else parse(self.row.body_text),
+            payload="",
             policy_type_name=self.type.name,
         )
-        return Message(A1_POLICY_REQ, request.encode(), subscription_id=self.type.id, app=app)
+        # The body is JSON already, and may be megabytes of it.
+        body = '""' if operation == "DELETE" else self.row.body_text
+        payload = request.encode().replace(b',"payload":""', f',"payload":{body}'.encode())
+        return Message(A1_POLICY_REQ, payload, subscription_id=self.type.id, app=app)

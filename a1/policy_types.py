@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 from a1.documents import Document
+from a1.engine import DRAFT_07
 from a1.errors import NotFound
-from a1.validation import DRAFT_07, Schema
+from a1.validation import Schema
 from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE, TRAFFIC_STEERING_PREFERENCE_ID, TRAFFIC_STEERING_THRESHOLD_ID
 from ric_schemas.errors import unknown
 

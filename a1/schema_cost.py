@@ -3,11 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
-
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
+from typing import Any, NamedTuple
 
 from a1.documents import MAX_NESTING
 from a1.errors import Invalid
@@ -21,39 +17,64 @@ _ALL_PER_MEMBER = ("patternProperties", "contains", "propertyNames", *_UNEVALUAT
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies")
 
 
+class Cost(NamedTuple):
+    """The most work on the way to one value of a document."""
+
+    visits: int
+    """Subschemas that are applied."""
+    matches: int
+    """Patterns that are run."""
+
+
+FREE = [Cost(1, 0)] * (MAX_NESTING + 1)
+
+
 @dataclass(eq=False)
 class _Node:
     """A subschema, and those that it applies to the same value and to the value's members."""
 
-    own_visits: int
+    own: Cost
     passes: int
     in_place: list["_Node"] = field(default_factory=list)
     one_per_member: list["_Node"] = field(default_factory=list)
     all_per_member: list["_Node"] = field(default_factory=list)
 
 
-def visits_by_nesting(schema: dict[str, Any], draft: str) -> list[int]:
-    """For each nesting of a document, the most subschemas that are applied on the way to one of its values."""
+def costs_by_nesting(schema: dict[str, Any], draft: str) -> list[Cost]:
+    """For each depth that a document can have."""
 
     @cache
-    def visits(node: _Node, nesting: int) -> int:
-        total = sum(visits(inner, nesting) for inner in node.in_place)
+    def most(part: int, node: _Node, nesting: int) -> int:
+        total = sum(most(part, inner, nesting) for inner in node.in_place)
         if nesting:
-            total += max((visits(inner, nesting - 1) for inner in node.one_per_member), default=0)
-            total += sum(visits(inner, nesting - 1) for inner in node.all_per_member)
-        return node.own_visits + node.passes * total
+            total += max((most(part, inner, nesting - 1) for inner in node.one_per_member), default=0)
+            total += sum(most(part, inner, nesting - 1) for inner in node.all_per_member)
+        return node.own[part] + node.passes * total
+
+    def cost(node: _Node, nesting: int) -> Cost:
+        return Cost(visits=most(0, node, nesting), matches=most(1, node, nesting))
 
     try:
         nodes = _graph(schema, draft)
         for node in nodes:
-            visits(node, 0)
-        return [visits(nodes[0], nesting) for nesting in range(MAX_NESTING + 1)]
+            cost(node, 0)
+        return [cost(nodes[0], nesting) for nesting in range(MAX_NESTING + 1)]
     except RecursionError:
         raise Invalid("its $refs form an endless loop, or too long a chain") from None
 
 
+def patterns_of(keywords: dict[str, Any]) -> list[str]:
+    """Those of one subschema, without the subschemas in it."""
+    of_value, of_names = keywords.get("pattern"), keywords.get("patternProperties")
+    return [*([of_value] if isinstance(of_value, str) else []), *(of_names if isinstance(of_names, dict) else [])]
+
+
 def _graph(schema: dict[str, Any], draft: str) -> list[_Node]:
     """Every subschema that can be reached, the root first."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import specification_with
+
     specification = specification_with(draft)
     nodes: dict[int, _Node] = {}
     unlinked: list[tuple[_Node, dict[str, Any], Any]] = []
@@ -61,10 +82,9 @@ def _graph(schema: dict[str, Any], draft: str) -> list[_Node]:
     def node_of(contents: object, resolver: Any) -> _Node:
         if id(contents) not in nodes:
             keywords = contents if isinstance(contents, dict) else {}
-            node = nodes[id(contents)] = _Node(
-                own_visits=1 + len(keywords.get("enum", ())) // _ENUM_MEMBERS_PER_VISIT,
-                passes=2 if any(key in keywords for key in _UNEVALUATED) else 1,
-            )
+            visits = 1 + len(keywords.get("enum", ())) // _ENUM_MEMBERS_PER_VISIT
+            passes = 2 if any(key in keywords for key in _UNEVALUATED) else 1
+            node = nodes[id(contents)] = _Node(Cost(visits, len(patterns_of(keywords))), passes)
             unlinked.append((node, keywords, resolver))
         return nodes[id(contents)]
 

@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from a1.errors import StoreDown
+from a1.errors import Unavailable
 from ric_schemas.errors import InputError
 
 VERSION = 1
@@ -104,4 +104,4 @@ class Store:
         try:
             return self._database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
-            raise StoreDown(f"the A1 store failed: {error}") from None
+            raise Unavailable(f"the A1 store failed: {error}") from None

@@ -1,5 +1,6 @@
 """Request bodies, read by the mediator's own parser so that its limits and wording hold."""
 
+from codecs import BOM_UTF8
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -21,9 +22,14 @@ def takes(model: type[Model] | None = None) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {JSON: {"schema": schema}}}}
 
 
+async def content(request: Request) -> bytes:
+    """A body is often a file, which may have been saved with a byte order mark."""
+    return (await request.body()).removeprefix(BOM_UTF8)
+
+
 async def read(request: Request, model: type[M]) -> M:
     try:
-        return model.model_validate(parse(await request.body()), strict=True)
+        return model.model_validate(parse(await content(request)), strict=True)
     except ValidationError as error:
         raise Invalid(explain(error, model)) from None
 

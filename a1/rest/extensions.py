@@ -1,15 +1,22 @@
-"""What neither dialect has: enrichment, and creating a type under a string id."""
+"""What neither dialect has: enrichment, creating a type under a string id, and the requests of rApps."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict, Field
 
+from a1.errors import Invalid
 from a1.mediator import Mediator
 from a1.rest.bodies import read, takes
 from a1.rest.problems import problems
+from ric_schemas import message_types as mt
 from ric_schemas.a1 import TypeId
+from ric_schemas.message import ProtocolError, decode_frame, encode_frame
 from ric_schemas.model import Model
+
+MAX_ANSWERS = 256
+"""To one frame, since each may wait for the disk."""
 
 
 class NewType(Model):
@@ -53,5 +60,19 @@ def routes(mediator: Mediator) -> APIRouter:
         policy_type, new = mediator.put_type(name, body.policy_schema, body.id, body.description)
         response.status_code = 201 if new else 200
         return TypeIds(name=policy_type.name, id=policy_type.id)
+
+    @router.post("/riclab/requests", include_in_schema=False)
+    async def answer_rapp(request: Request) -> Response:
+        """A frame of requests gets a frame of answers, which ends at the first refusal."""
+        try:
+            messages = decode_frame(await request.body())
+        except ProtocolError as error:
+            raise Invalid(error.detail) from None
+        answers = []
+        for message in messages[:MAX_ANSWERS]:
+            answers.append(mediator.answer(replace(message, app="")))
+            if answers[-1].type != mt.RICLAB_A1_RESP:
+                break
+        return Response(encode_frame(answers), media_type="application/msgpack")
 
     return router

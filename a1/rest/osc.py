@@ -6,11 +6,11 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from pydantic import ConfigDict
 
 from a1.catalogue import MAX_TYPE_ID
-from a1.documents import is_id, parse
+from a1.documents import Document, is_id
 from a1.errors import Conflict, Invalid
 from a1.mediator import Mediator
 from a1.policies import Policy
-from a1.rest.bodies import JSON, echo, read, takes
+from a1.rest.bodies import JSON, content, echo, read, takes
 from a1.rest.problems import OSC_PREFIX, problems
 from ric_schemas.a1 import TypeId
 from ric_schemas.model import Model
@@ -92,7 +92,7 @@ def routes(mediator: Mediator) -> APIRouter:
 
     @router.put(POLICY, status_code=202, responses=problems(400, 404, 415, 503), openapi_extra=takes(), **with_body)
     async def put_instance(request: Request, type_id: TypeInPath, policy_id: PolicyId) -> None:
-        mediator.put_policy(type_id, policy_id, parse(await request.body()))
+        mediator.put_policy(type_id, policy_id, Document.read(await content(request)))
 
     @router.get(POLICY, responses=problems(404))
     async def get_instance(type_id: TypeInPath, policy_id: PolicyId) -> Response:

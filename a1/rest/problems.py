@@ -7,12 +7,12 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from a1.errors import A1Error, Conflict, Full, Invalid, NotFound, StoreDown
+from a1.errors import A1Error, Conflict, Full, Invalid, NotFound, Unavailable
 from ric.transport.http import PROBLEM_JSON, problem
 
 OSC_PREFIX = "/a1-p"
 
-_STATUSES = {Invalid: 400, NotFound: 404, Conflict: 409, StoreDown: 503, Full: 507}
+_STATUSES = {Invalid: 400, NotFound: 404, Conflict: 409, Unavailable: 503, Full: 507}
 _OSC_STATUSES = _STATUSES | {Conflict: 400, Full: 503}
 _PROBLEM = {
     "type": "object",

@@ -5,13 +5,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from a1.documents import parse
+from a1.documents import Document
+from a1.engine import DRAFT_07
 from a1.errors import Invalid
 from a1.mediator import Mediator
 from a1.notifier import check_destination
-from a1.rest.bodies import JSON, echo, takes
+from a1.rest.bodies import JSON, content, echo, takes
 from a1.rest.problems import problems
-from a1.validation import DRAFT_07
 
 PREFIX = "/A1-P/v2"
 TYPE = "/policytypes/{policyTypeId}"
@@ -60,14 +60,14 @@ def routes(mediator: Mediator) -> APIRouter:
     async def put_policy(
         request: Request, type_name: TypeName, policy_id: PolicyId, destination: Destination = None
     ) -> Response:
-        body_bytes = await request.body()
+        body_bytes = await content(request)
         policy_type = catalogue.types[type_name]
         if destination is not None:
             check_destination(destination)
         holders = [other for other in catalogue.types if (other.id, policy_id) in catalogue.policies]
         if holders and policy_type not in holders:
             raise Invalid(f"policy id {policy_id!r} is in use under policy type {holders[0].name!r}")
-        new = mediator.put_policy(policy_type.id, policy_id, parse(body_bytes), destination)
+        new = mediator.put_policy(policy_type.id, policy_id, Document.read(body_bytes), destination)
         policy = catalogue.policy(policy_type.id, policy_id)
         return echo(policy, 201, {"Location": quote(request.scope["path"])}) if new else echo(policy)
 

@@ -53,9 +53,13 @@ class PolicyFeed:
         self._in_force: dict[_Key, Policy] = {}
         self._verdicts: dict[_Key, Reason | None] = {}
         self._enrichment: dict[str, Any] = {}
-        self._synchronising = False
+        self._synchronising = self._offering_again = False
+        self._latest_question: tuple[int, list[_Key]] = 0, []
+        """Its transaction id, and the policies that were in force here when it was asked."""
         session.readers[mt.A1_POLICY_REQ] = self._take_policy
         session.readers[mt.A1_EI_DATA_DELIVERY] = self._take_enrichment
+        # Behind thousands of policies, an answer can come after its request has timed out.
+        session.readers[mt.RICLAB_A1_RESP] = self._take_answer
         session.readers[mt.RICLAB_A1_READY] = lambda _: self.synchronise()
         session.add_route(mt.RICLAB_A1_READY)
         for type_id in declared_types:
@@ -66,6 +70,8 @@ class PolicyFeed:
 
         The policy reads as enforced once the handler has returned.
         """
+        if isinstance(policy_type, str) and policy_type.isascii() and policy_type.isdigit():
+            policy_type = int(policy_type)
         self._handlers[policy_type] = handler
         self._session.add_route(mt.A1_POLICY_REQ, policy_type if isinstance(policy_type, int) else NO_SUBSCRIPTION)
         self.synchronise()
@@ -84,23 +90,34 @@ class PolicyFeed:
             self._session.stir()
 
     def offer_rejected_again(self) -> None:
-        """A policy may have named cells that had not connected yet."""
-        for key, reason in list(self._verdicts.items()):
-            if reason and reason != "OTHER_REASON":
-                self._offer(self._in_force[key])
+        """A policy may have named cells that had not connected yet. Nodes that connect together count once."""
+
+        def offer() -> None:
+            self._offering_again = False
+            for key, reason in list(self._verdicts.items()):
+                if reason and reason != "OTHER_REASON":
+                    self._offer(self._in_force[key])
+
+        if self._verdicts and not self._offering_again:
+            self._offering_again = True
+            self._session.clock.call_later(0, offer)
 
     def _ask(self) -> None:
-        def answered(answer: Message) -> None:
-            # Without a mediator this fails. One that starts later announces itself.
-            if answer.type == mt.RICLAB_A1_RESP:
-                in_force = set(answer.read(a1.MediatorResponse).in_force)
-                for key in [key for key in known if key in self._in_force and key not in in_force]:
-                    self._offer(replace(self._in_force[key], operation="DELETE"))
-
-        self._synchronising, known = False, list(self._in_force)
+        self._synchronising = False
         types = (*self._handlers, *self.declared_types)
         interests = a1.Interests(policy_types=types, enrichment=bool(self._enrichment_handlers))
-        self._session.requests.send(Message(mt.RICLAB_A1_REQ, a1.MediatorRequest(action=interests)), answered)
+        question = Message(mt.RICLAB_A1_REQ, a1.MediatorRequest(action=interests))
+        self._session.requests.send(question, self._take_answer)
+        self._latest_question = question.transaction_id, list(self._in_force)
+
+    def _take_answer(self, answer: Message) -> None:
+        """Without a mediator it is a failure. One that starts later announces itself."""
+        transaction_id, known = self._latest_question
+        if answer.type == mt.RICLAB_A1_RESP and answer.transaction_id == transaction_id and known:
+            in_force = set(answer.read(a1.MediatorResponse).in_force)
+            for key in known:
+                if key in self._in_force and key not in in_force:
+                    self._offer(replace(self._in_force[key], operation="DELETE"))
 
     def _take_policy(self, message: Message) -> None:
         request = a1.PolicyRequest.decode(message)
@@ -110,7 +127,10 @@ class PolicyFeed:
         known = self._in_force.get(key)
         policy = Policy(key[0], request.policy_type_name, key[1], "UPDATE" if known else "CREATE", request.payload)
         if request.operation == "DELETE":
-            self._offer(replace(known, operation="DELETE")) if known else self._reply(key, "DELETED")
+            if known:
+                self._offer(replace(known, operation="DELETE"))
+            else:
+                self._reply(key, "DELETED")
         elif known is None or known.body != policy.body or request.operation == "UPDATE":
             self._offer(policy)
         elif key in self._verdicts:
@@ -138,10 +158,12 @@ class PolicyFeed:
             if asyncio.iscoroutine(result := handler(policy)):
                 return finish(result)
         except Exception as error:
-            return self._conclude(policy, error)
-        return self._conclude(policy, None)
+            self._conclude(policy, error)
+        else:
+            self._conclude(policy, None)
+        return None
 
-    def _conclude(self, policy: Policy, error: Exception | None) -> Any:
+    def _conclude(self, policy: Policy, error: Exception | None) -> None:
         key = policy.type_id, policy.id
         if policy.deleted:
             self._reply(key, "DELETED")
@@ -150,7 +172,9 @@ class PolicyFeed:
             self._verdicts[key] = reason
             self._report(key, reason)
         if isinstance(error, PolicyRejected):
-            self._session.warn_once(f"policy {policy.id!r} is not enforced: {error}")
+            # Before any node has connected, the verdict is not the last. Thousands of policies may share a cause.
+            if self._session.nodes or error.reason == "OTHER_REASON":
+                self._session.warn_once(f"policy {policy.id!r} is not enforced: {error}", key=f"policy: {error}")
         elif error:
             raise error
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from a1 import catalogue
-from a1.errors import Conflict, Full, Invalid, NotFound, StoreDown
+from a1 import catalogue, dispatch
+from a1.errors import Conflict, Full, Invalid, NotFound, Unavailable
 from a1.mediator import Mediator
 from a1.store import Store
 from ric.core import Ric
@@ -197,7 +197,7 @@ def test_change_that_cannot_be_stored_changes_nothing():
     store = Store(None)
     mediator = Mediator(store)
     store.close()
-    with pytest.raises(StoreDown):
+    with pytest.raises(Unavailable):
         mediator.put_policy(20008, "a", {})
     with pytest.raises(NotFound):
         mediator.status(20008, "a")
@@ -206,3 +206,59 @@ def test_change_that_cannot_be_stored_changes_nothing():
 def test_mediator_starts_without_the_web_libraries():
     code = "import sys, a1.mediator as m; m.Mediator(m.Store(None)); print({'fastapi', 'httpx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_body_reaches_apps_whole_whatever_its_id_and_keys(run):
+    run.mediator.put_type("free", {}, 7)
+    run.one.add_route(mt.A1_POLICY_REQ, 7)
+    run.run()
+    policy_id, body = ',"payload":""', {"a": "ö\u2028", "payload": "", "b": [1e-7, 2**64]}
+    run.mediator.put_policy(7, policy_id, body)
+    run.run()
+    assert [(each["policy_instance_id"], each["payload"]) for each in run.one.bodies()] == [(policy_id, body)]
+
+
+class Drain:
+    """The mediator on the wall clock, with a link that takes its messages only when told to."""
+
+    def __init__(self, policies):
+        self.mediator = Mediator(Store(None))
+        for number in range(policies):
+            self.mediator.put_policy(20008, str(number), {})
+        self.mediator.lockstep, self.mediator.registered = False, True
+
+    def ask(self, app):
+        request = a1.MediatorRequest(action=a1.Interests(policy_types=(20008,)))
+        self.mediator.receive(Message(mt.RICLAB_A1_REQ, request, app=app))
+
+    def rest(self):
+        sent = []
+        while outbox := self.mediator.outbox:
+            assert len(outbox) <= dispatch.WINDOW
+            sent, self.mediator.outbox = sent + outbox, []
+            self.mediator.step(self.mediator.clock.now_ms + 1, [])
+        policy_ids = (each.type == mt.A1_POLICY_REQ and json.loads(each.payload)["policy_instance_id"] for each in sent)
+        return [(each.app, policy_id or each.type) for each, policy_id in zip(sent, policy_ids, strict=True)]
+
+
+def test_apps_that_join_together_get_everything_in_order_at_the_links_pace(monkeypatch):
+    monkeypatch.setattr(dispatch, "WINDOW", 2)
+    link = Drain(policies=3)
+    for app in "one", "two", "two":
+        link.ask(app)
+    link.mediator.put_policy(20008, "new", {})
+    answer = mt.RICLAB_A1_RESP
+    assert link.rest() == [
+        *(("one", each) for each in ("0", "1", "2", answer)),
+        *(("two", each) for each in (answer, "0", "1", "2", answer)),
+        ("", "new"),
+    ]
+
+
+def test_changes_that_pile_up_are_replaced_by_a_call_to_ask_again(monkeypatch):
+    monkeypatch.setattr(dispatch, "WINDOW", 1)
+    monkeypatch.setattr(dispatch, "MAX_WAITING", 3)
+    link = Drain(policies=0)
+    for policy_id in "abcd":
+        link.mediator.put_policy(20008, policy_id, {})
+    assert link.rest() == [("", "a"), ("", mt.RICLAB_A1_READY), ("", "d")]

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import time
 
@@ -8,6 +9,7 @@ from a1 import catalogue, notifier
 from a1.mediator import Mediator
 from a1.store import Store
 from ric_schemas import message_types as mt
+from ric_schemas.a1 import PolicyResponse
 from ric_schemas.message import Message
 
 STEERING = "/A1-P/v2/policytypes/ORAN_TrafficSteeringPreference_2.0.0"
@@ -85,6 +87,10 @@ def test_refusals_are_problems_with_the_codes_of_each_dialect(client, forbid):
         response = client.request(method, url, json=body)
         assert (response.status_code, response.json()["status"]) == (status, status), (method, url)
         assert response.headers["content-type"] == "application/problem+json"
+
+
+def test_body_may_start_with_a_byte_order_mark(client):
+    assert client.put(f"{THRESHOLDS}/p", content='{"threshold": 5}\r\n'.encode("utf-8-sig")).json() == {"threshold": 5}
 
 
 def test_full_mediator_answers_507_or_503(client, monkeypatch):
@@ -176,6 +182,24 @@ def test_silent_destination_delays_no_other(live, client, bare_app, destination,
         for policy_id, url in ("a", f"http://127.0.0.1:{silent.getsockname()[1]}"), ("b", destination.url):
             client.put(f"{THRESHOLDS}/{policy_id}", json={}, params={"notificationDestination": url})
         live.until(lambda: destination.posted == [ENFORCED])
+
+
+def test_newer_status_replaces_one_that_waits_in_a_full_queue(live, destination, monkeypatch):
+    monkeypatch.setattr(notifier, "MAX_WAITING", 1)
+    mediator, posts = Mediator(Store(None)), notifier.Notifier()
+    mediator.put_policy(20008, "p", {}, destination.url)
+    policy = mediator.catalogue.policy(20008, "p")
+
+    async def change_twice():
+        async with posts.running():
+            posts.notify(policy)
+            policy.note("app", PolicyResponse(policy_type_id=20008, policy_instance_id="p", handler_id="", status="OK"))
+            posts.notify(policy)
+            await asyncio.Future()
+
+    live.start(change_twice)
+    live.until(lambda: destination.posted)
+    assert destination.posted == [ENFORCED]
 
 
 def test_destination_survives_a_restart(live, bare_app, destination, tmp_path):

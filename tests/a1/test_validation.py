@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a1.documents import Document, parse
+from a1 import engine
+from a1.documents import Document
+from a1.engine import DRAFT_2020_12
 from a1.errors import Invalid
 from a1.policy_types import built_in, check_policy
-from a1.validation import DRAFT_2020_12, Schema
+from a1.validation import Schema
 from ric_schemas.errors import InputError
 
 
@@ -29,7 +31,7 @@ def test_built_in_schema_is_valid_draft_07(policy_type):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ('"FORBID"', '"BAN"', r"\$\.tspResources\[0\]\.preference"),
+        ('"FORBID"', '"BAN"', r"\$\.tspResources\[0\]\.preference: .*SHALL.*PREFER.*AVOID.*FORBID"),
         ("17", str(2**36), r"\$\.tspResources\[0\]\.cellIdList\[0\]\.cId\.ncI"),
         ('"ncI": 17', '"ncI": 17, "ecI": 17', r"cId: .*more than 1"),
         ('"000000000000002a"', '"2a"', r"\$\.scope\.ueId"),
@@ -131,6 +133,36 @@ def test_catastrophic_pattern_just_fails_to_match():
         validate({"properties": {"a": {"pattern": "^(a+)+$"}}}, {"a": "a" * 100_000 + "!"})
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(engine, "MAX_CPU_S", 0.05)
+
+
+def test_pattern_that_takes_minutes_to_compile_is_refused(impatient):
+    with pytest.raises(Invalid, match="to compile"):
+        Schema.checked({"pattern": r"\d" * 50_000})
+
+
+@pytest.mark.parametrize(
+    ("schema", "policy"),
+    [
+        ({"properties": {"a": {"pattern": "a[ab]{5000}c"}}}, {"a": "ab" * 10**6}),
+        ({"patternProperties": {"a[ab]{5000}c": True}, "additionalProperties": False}, {"ab" * 10**6: 1}),
+    ],
+    ids=["value", "name"],
+)
+def test_policy_whose_patterns_take_minutes_is_refused(impatient, schema, policy):
+    with pytest.raises(Invalid, match="patterns take more than"):
+        Schema.stored(schema).validate(Document.of(policy))
+
+
+def test_large_pattern_that_is_quick_judges_a_large_policy():
+    schema, names = Schema.checked({"properties": {"names": {"items": {"pattern": "^.{1,200}$"}}}}), ["größe"] * 10_000
+    schema.validate(Document.of({"names": names}))
+    with pytest.raises(Invalid, match=r"\$\.names\[10000\]: .* does not match"):
+        schema.validate(Document.of({"names": [*names, ""]}))
+
+
 def test_recursive_schema_works_unless_its_cost_explodes_with_depth():
     validate({"properties": {"a": {"$ref": "#"}, "b": {"$ref": "#"}}}, nested(64))
     doubling = {"properties": {"a": {"allOf": [{"$ref": "#"}, {"$ref": "#"}]}}}
@@ -146,7 +178,14 @@ def test_recursive_schema_works_unless_its_cost_explodes_with_depth():
 )
 def test_json_that_an_xapp_might_choke_on_is_refused(text):
     with pytest.raises(Invalid):
-        Document.of(parse(text))
+        Document.read(text)
+
+
+def test_document_is_measured_and_its_bad_number_is_located():
+    document = Document.read('{"a": [1e300, {"b": []}], "c": "ö"}')
+    assert (document.nesting, document.value_count) == (3, 6)
+    with pytest.raises(Invalid, match=r"\$\.a\[1\]: nan"):
+        Document.read('{"a": [1, NaN]}')
 
 
 @pytest.mark.parametrize("value", [float("nan"), "\ud800", {1, 2}], ids=ascii)

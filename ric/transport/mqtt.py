@@ -5,18 +5,20 @@ import logging
 import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 
-from ric.transport.sockets import Address
 from ric_schemas.errors import InputError
 from ric_schemas.message import Message, ProtocolError, decode_frame, encode_frame
 
 log = logging.getLogger(__name__)
 
 RETRY_S = 0.5
+GRACE_S = 1.0
+"""How long a step that is under way may hold up the end."""
 QUEUED_MESSAGES = 16
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
@@ -64,8 +66,7 @@ class Publisher:
             while True:
                 self._filled.clear()
                 while self._queue:
-                    await client.publish(self._topic, encode_frame([self._queue.popleft()]))
-                    _honour_cancellation()
+                    await _to_its_end(client.publish(self._topic, encode_frame([self._queue.popleft()])))
                 await self._filled.wait()
 
         await _stay_connected(self._broker, send)
@@ -73,8 +74,7 @@ class Publisher:
 
 async def subscribe(broker: Broker, topic: str, take: Callable[[Message], None]) -> None:
     async def receive(client: aiomqtt.Client) -> None:
-        await client.subscribe(topic)
-        _honour_cancellation()
+        await _to_its_end(client.subscribe(topic))
         async for delivery in client.messages:
             try:
                 for message in decode_frame(delivery.payload):
@@ -85,26 +85,19 @@ async def subscribe(broker: Broker, topic: str, take: Callable[[Message], None])
     await _stay_connected(broker, receive)
 
 
-async def serve_broker(port: int, on_listening: Callable[[], None]) -> None:
-    """An embedded broker. It takes anybody, so it listens on loopback alone."""
-    from amqtt.broker import Broker as Server
-    from amqtt.errors import BrokerError
+async def _to_its_end(step: Awaitable[object]) -> None:
+    """Let a step of aiomqtt's finish before a cancellation takes effect.
 
-    address = f"{Address().host}:{port}"
-    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    server = Server({"listeners": {"default": {"type": "tcp", "bind": address}}, "plugins": plugins})
+    One that is cut short leaves a socket and its callbacks behind, and on Python 3.11 can lose the cancellation.
+    """
+    task = asyncio.ensure_future(step)
     try:
-        await server.start()
-    except BrokerError as error:
-        raise InputError(f"cannot listen on {address}: {error.__cause__ or error}") from None
-    on_listening()
-    await asyncio.Future()
-
-
-def _honour_cancellation() -> None:
-    """On Python 3.11, the `wait_for` inside aiomqtt loses a cancellation that arrives together with its result."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        with suppress(aiomqtt.MqttError, TimeoutError):
+            await asyncio.wait_for(task, GRACE_S)
+        raise
+    task.result()
 
 
 async def _stay_connected(broker: Broker, use: Callable[[aiomqtt.Client], Awaitable[None]]) -> None:
@@ -118,13 +111,19 @@ async def _stay_connected(broker: Broker, use: Callable[[aiomqtt.Client], Awaita
             tls_context=ssl.create_default_context() if broker.tls else None,
             max_queued_incoming_messages=QUEUED_MESSAGES,
         )
+        # aiomqtt reads this only while it waits for a message, and asyncio logs an exception that nobody has read.
+        client._disconnected.add_done_callback(lambda loss: loss.cancelled() or loss.exception())
         try:
-            async with client:
+            async with AsyncExitStack() as connection:
+                await _to_its_end(connection.enter_async_context(client))
                 complaint = ""
-                _honour_cancellation()
                 await use(client)
         except aiomqtt.MqttError as error:
-            if complaint != (complaint := str(error)):
+            # A broker that stops when we do fails our farewell, and that error takes the cancellation's place.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+            if str(error) != complaint:
+                complaint = str(error)
                 refused = isinstance(error, aiomqtt.MqttCodeError)
                 log.log(logging.WARNING if refused else logging.INFO, "waiting for the broker at %s: %s", broker, error)
         await asyncio.sleep(RETRY_S)

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from ric.sdl.backend import FORMAT_VERSION, KEPT_EVENTS, TIMEOUT_S, Expect, Span, require_version
@@ -43,7 +44,8 @@ class SqliteBackend:
         return self._one(f"SELECT count(*) {_IN_SPAN}", *span)
 
     def write(self, key: bytes, value: bytes | None, expect: Expect | None, event: bytes | None) -> bool:
-        with self._transaction():
+        # One statement is atomic by itself.
+        with nullcontext() if expect is None and event is None else self._transaction():
             if expect is not None and self.get(key) != expect.value:
                 return False
             if value is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import TracebackType
 
 from ric.sdl.backend import Backend, SdlError
-from ric_schemas.errors import InputError, unknown
+from ric_schemas.errors import InputError, missing_extra, unknown
 
 _REDIS_SCHEMES = ("redis", "rediss", "unix")
 
@@ -83,5 +83,5 @@ def _redis_label(url: str) -> str:
     # With an @ after a ?, there is no telling which part is the password.
     label = f"{scheme}://{'...' if '@' in options else address.rpartition('@')[2]}"
     if find_spec("redis") is None:
-        raise InputError(f'{label}: Redis needs an extra; run pip install ".[redis]" in the riclab checkout')
+        raise missing_extra(f"the SDL at {label}", "redis")
     return label

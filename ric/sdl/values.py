@@ -18,13 +18,21 @@ _ARRAY = 1
 class Members(set[Any]):
     """A set that iterates in the same order in every process. A plain set of strings does not."""
 
+    def __init__(self, members: Iterable[Any] = ()) -> None:
+        super().__init__(members)
+        self._to_pop: list[Any] = []
+
     def __iter__(self) -> Iterator[Any]:
         return iter(sorted(super().__iter__(), key=_pack))
 
     def pop(self) -> Any:
-        member = min(super().__iter__(), key=_pack) if self else super().pop()
-        self.discard(member)
-        return member
+        """Sorts once for many calls, so a member that is added meanwhile comes after the others."""
+        while self:
+            self._to_pop = self._to_pop or list(self)[::-1]
+            if (member := self._to_pop.pop()) in self:
+                self.discard(member)
+                return member
+        return super().pop()
 
     def __repr__(self) -> str:
         return "{" + ", ".join(map(repr, self)) + "}" if self else "set()"

@@ -132,7 +132,7 @@ def test_errors_never_show_the_password(redis_server, url):
 
 def test_redis_without_its_extra_names_the_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "redis", None)
-    with pytest.raises(InputError, match=r'pip install "\.\[redis\]"'):
+    with pytest.raises(InputError, match=r"pip install .*redis"):
         open_sdl(f"unix://{tmp_path}/redis.sock")
 
 

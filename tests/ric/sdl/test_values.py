@@ -84,3 +84,16 @@ def test_reading_raw_bytes_as_msgpack_names_the_way_out(sdl):
     sdl.set("ns", "key", b"\xc1", usemsgpack=False)
     with pytest.raises(InputError, match="usemsgpack=False"):
         sdl.get("ns", "key")
+
+
+@pytest.mark.parametrize("location", ["memory"], indirect=True)
+def test_members_are_popped_in_their_order_while_the_set_changes(sdl):
+    for member in "dbac":
+        sdl.add_member("ns", "group", member)
+    members = sdl.get_members("ns", "group")
+    assert members.pop() == "a"
+    members.discard("b")
+    members.add("e")
+    assert [members.pop() for _ in range(3)] == ["c", "d", "e"]
+    with pytest.raises(KeyError):
+        members.pop()

@@ -5,13 +5,14 @@ size depends on neither the number of cells nor the area, and aerial UEs cost th
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from e2sim.ran.antenna import add_sector_gain, column_gain_db
-from e2sim.ran.compiled import atan2_deg, f32, kernel
+from e2sim.ran.compiled import atan2_deg, f32, kernel, start_numba
 from e2sim.ran.fields import POINTS_PER_DECORRELATION, draw_fields, sample
 from e2sim.ran.layout import deploy
 from e2sim.ran.pathloss import AERIAL_ABOVE_M, DECORRELATION, LIGHT_M_S, MIN_DISTANCE_M, propagation
@@ -49,12 +50,16 @@ class ChannelMap:
             settings.decorrelation_m or each for each in (standard.los_shadowing_m, standard.nlos_shadowing_m)
         ]
         self._points_per_m = POINTS_PER_DECORRELATION / np.array([*shadowing_m, standard.los_state_m])
-        self._fields = draw_fields(3, sites, np.random.default_rng(scenario.site_seed))
+        with ThreadPoolExecutor(1) as pool:
+            drawing = pool.submit(draw_fields, 3, sites, np.random.default_rng(scenario.site_seed))
+            table = _tabulate(scenario)
+            start_numba()
+            self._fields = drawing.result()
         self._model = (
             self._site_m.T.copy(),
             deployment.cell_site,
             (deployment.tx_power_dbm - 10 * math.log10(12 * scenario.radio.prbs)).astype(f32),
-            _tabulate(scenario),
+            table,
             self._fields,
             self._points_per_m,
             float(settings.site_correlation),

@@ -24,6 +24,11 @@ def inlined(function: F) -> F:
 
 
 @kernel
+def start_numba() -> None:
+    """The first kernel that a process calls takes 0.3 s to load. Call this while another thread has work to do."""
+
+
+@kernel
 def db_to_linear(db: Any) -> Any:
     """10^(db/10) in float32, within 0.0001 dB between -370 and 370 dB. NaN stays NaN."""
     octaves = db * f32(0.33219281)

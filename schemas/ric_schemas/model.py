@@ -11,9 +11,7 @@ from ric_schemas.errors import InputError, unknown
 class Model(BaseModel):
     """Frozen, and refuses unknown keys."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def from_user(cls, values: Mapping[str, object], source: str, key_kind: str = "key") -> Self:
@@ -35,6 +33,8 @@ def explain(error: ValidationError, model: type[BaseModel], key_kind: str = "key
     if first["type"] == "extra_forbidden":
         prefix = "".join(f"{part}." for part in path[:-1])
         return unknown(key_kind, prefix + path[-1], [prefix + key for key in _keys_at(model, path[:-1])])
+    if first["type"] == "model_type" and path:
+        return f"{'.'.join(path)}: expected a table with the keys {', '.join(_keys_at(model, path))}"
     cause = first["msg"].removeprefix("Value error, ")
     if isinstance(first["input"], str | int | float):
         cause += f", got {first['input']!r:.80}"

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -6,16 +8,20 @@ import msgpack
 import pytest
 
 from ric_schemas.examples import EXAMPLES
-from ric_schemas.export import FOLDERS, generated_files
 from ric_schemas.message import decode_frame, encode_payload
 
 SCHEMAS = Path(__file__).parents[2] / "schemas"
 
 
-def test_committed_schemas_and_golden_frames_are_current():
-    paths = (path for folder in FOLDERS for path in (SCHEMAS / folder).iterdir())
-    committed = {path.relative_to(SCHEMAS).as_posix(): path.read_bytes() for path in paths}
-    generated = generated_files()
+def files_in(root):
+    return {
+        path.relative_to(root): path.read_bytes() for name in ("json", "golden") for path in (root / name).iterdir()
+    }
+
+
+def test_committed_schemas_and_golden_frames_are_current(tmp_path):
+    subprocess.run([sys.executable, "-m", "ric_schemas.export", tmp_path], check=True)
+    committed, generated = files_in(SCHEMAS), files_in(tmp_path)
     stale = [path for path in committed.keys() | generated.keys() if committed.get(path) != generated.get(path)]
     assert stale == [], "run `make schemas`"
 

@@ -1,17 +1,42 @@
 """`bench`: times riclab, and yardsticks beside it in the same run. docs/performance.md gives the method."""
 
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from ric_schemas.errors import InputError, unknown
 from ric_schemas.model import Model
-from riclab.benchmarks import messaging, simulation
+from riclab.benchmarks import commands, live, messaging, policies, simulation
 from riclab.benchmarks.rows import Row, Yardsticks
+
+PARTS: dict[str, Callable[[Yardsticks, int], Iterable[Row]]] = {
+    "simulator": simulation.measure,
+    "sizes": simulation.measure_sizes,
+    "apps": simulation.measure_apps,
+    "lockstep": simulation.measure_lockstep,
+    "messaging": messaging.measure,
+    "live": live.measure,
+    "policies": lambda yardsticks, repeats: policies.measure(1),
+    "commands": commands.measure,
+}
 
 
 class Benchmark(Model):
     rows: tuple[Row, ...]
 
 
-def bench(*, yardsticks: Path | None = None, peer_python: Path | None = None, repeats: int = 3) -> Benchmark:
-    """`yardsticks` is a folder of scripts, which `peer_python` runs between our own timings."""
-    scripts = Yardsticks(yardsticks, peer_python)
-    return Benchmark(rows=(*simulation.measure(scripts, repeats), *messaging.measure(scripts, repeats)))
+def bench(
+    parts: Sequence[str] = (),
+    *,
+    yardsticks: Path | None = None,
+    peer_python: Path | None = None,
+    repeats: int = 3,
+    on_part: Callable[[str], object] = lambda name: None,
+) -> Benchmark:
+    """The named parts, or all. `yardsticks` is a folder of scripts, which `peer_python` runs between our timings."""
+    for name in set(parts) - PARTS.keys():
+        raise InputError(unknown("part", name, PARTS))
+    scripts, rows = Yardsticks(yardsticks, peer_python), list[Row]()
+    for name in parts or PARTS:
+        on_part(name)
+        rows += PARTS[name](scripts, repeats)
+    return Benchmark(rows=tuple(rows))

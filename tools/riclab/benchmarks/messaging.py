@@ -8,14 +8,14 @@ from statistics import median
 import numpy as np
 
 from e2sim.node import KPM_FUNCTION
-from ric.transport import http, sockets
+from ric.transport import sockets
 from ric_schemas import e2ap, kpm
 from ric_schemas import message_types as mt
 from ric_schemas.errors import RunError
 from ric_schemas.message import Message, decode_frame, encode_frame
 from riclab.benchmarks import stopwatch_app
 from riclab.benchmarks.rows import Row, Yardsticks
-from riclab.live.supervisor import Component
+from riclab.benchmarks.stage import free_ports, serve
 
 UES, PACED, GAP_S, FLOOD, WINDOW = 100, 1000, 0.002, 30_000, 250
 NODE = "bench"
@@ -34,13 +34,10 @@ def measure(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
 
 
 def _start_platform(stack: ExitStack) -> sockets.Address:
-    with http.listen(sockets.Address(port=0), None) as probe:
-        address = sockets.Address(port=probe.getsockname()[1])
-    ric = "ric", f"--ric-port={address.port}", "--http-port=0"
-    app = "app", stopwatch_app.__file__, f"--ric={address}"
-    for arguments in ric, app:
-        stack.callback(Component(arguments[0], [*arguments, "--log-level=warning"], {}).kill)
-    return address
+    (port,) = free_ports(1)
+    serve(stack, "ric", f"--ric-port={port}", "--http-port=0")
+    serve(stack, "app", stopwatch_app.__file__, f"--ric={port}")
+    return sockets.Address(port=port)
 
 
 class _Node:

@@ -1,8 +1,9 @@
-"""Times the simulator alone, and the whole in-process loop, on one thread."""
+"""Times lockstep runs: the simulator alone, the whole loop in one process, and the loop over ZeroMQ."""
 
-from collections.abc import Callable, Iterator
-from time import process_time
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from statistics import median
+from time import perf_counter, process_time
 
 import numpy as np
 
@@ -12,36 +13,81 @@ from e2sim.scenario import Scenario
 from e2sim.scenario_files import load_scenario
 from riclab.benchmarks.rows import Row, Yardsticks
 from riclab.experiments import run
+from riclab.learning.cache import prepared
+from riclab.planning import plan, specs_of
+from riclab.runs.local import run_here
+from riclab.runs.pool import local_workers
 
+Work = Callable[[Scenario, int], object]
 
-class _Size(NamedTuple):
-    scenario: str
-    ues: int
-    ticks: int
-    peer_ticks: int
-
-
-_SIZES = (_Size("urban-ring", 100, ticks=6000, peer_ticks=1500), _Size("hex-macro", 1000, ticks=1000, peer_ticks=100))
+LOCKSTEP_TICKS = 3000
 
 
 def measure(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
-    for size in _SIZES:
-        scenario = load_scenario(size.scenario, {"ues.count": size.ues, "warmup_s": 0, "duration_s": size.ticks / 10})
-        cells = scenario.layout.cell_count
-        run(scenario, "a3", settings={"duration_s": 1})
+    work = {"Simulator alone": _simulate, "Whole loop with a3": _loop}
+    yield from _beside_the_peer(work, _sized("urban-ring", 6000), yardsticks, repeats)
+    yield from _beside_the_peer(work, _sized("hex-macro", 1000, ues=1000), yardsticks, repeats)
 
-        rates: dict[str, list[float]] = {name: [] for name in _WORK}
-        peers = []
-        for seed in range(repeats):
-            for name, work in _WORK.items():
-                started_s = process_time()
-                work(scenario, seed)
-                rates[name].append(size.ues * size.ticks / (process_time() - started_s))
-            arguments = f"--cells={cells}", f"--ues={size.ues}", f"--steps={size.peer_ticks}"
-            peers.append(yardsticks.run("peer_simulator.py", "crrm", *arguments))
-        for name, values in rates.items():
-            work_name = f"{name}, {cells} cells x {size.ues} UEs"
-            yield Row.of(work_name, "UE-steps per CPU s", values, peers, "ue_steps_per_cpu_s")
+
+def measure_sizes(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
+    for sites, ues, ticks in (1, 10, 6000), (1, 1000, 1000), (100, 100, 1000), (19, 10_000, 200), (100, 10_000, 50):
+        scenario = _sized("hex-macro", ticks, ues, {"layout.sites": sites, "layout.gnbs": min(sites, 3)})
+        yield from _beside_the_peer({"Whole loop with a3": _loop}, scenario, yardsticks, repeats)
+
+
+def measure_apps(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
+    """Whole runs of `urban-ring` as a comparison makes them, after any fitting."""
+    cases: dict[str, tuple[Sequence[str], dict[str, object]]] = {
+        "a3": (["a3"], {}),
+        "ahc": (["ahc"], {}),
+        "a3 and a 10 ms tick": (["a3"], {"tick_ms": 10}),
+        "20 apps at once": ([f"a3:offset_db={step / 2}" for step in range(20)], {}),
+    }
+    for name, (apps, settings) in cases.items():
+        job = prepared(plan("urban-ring", settings, None, apps=specs_of(apps)))
+        run_here(job)
+        runs = [partial(run_here, job.model_copy(update={"seed": seed})) for seed in range(3 * repeats)]
+        speed = job.end_ms / 1000 / median(map(_cpu_s, runs))
+        yield Row(work=f"Whole run of urban-ring with {name}", unit="times real time", value=speed)
+
+
+def measure_lockstep(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
+    """The processes are kept from run to run, so their start is not timed."""
+    job = plan(_sized("urban-ring", LOCKSTEP_TICKS), None, None, apps=specs_of("a3"), transport="zmq")
+    ticks_us, floors = [], []
+    with local_workers(1, [job]) as workers:
+        workers.submit(job.model_copy(update={"scenario": _sized("urban-ring", 10)})).result()
+        for _ in range(repeats):
+            started_s = perf_counter()
+            workers.submit(job).result()
+            ticks_us.append(1e6 * (perf_counter() - started_s) / LOCKSTEP_TICKS)
+            floors.append(yardsticks.run("zmq_floor.py", f"--ues={job.scenario.ues.count}"))
+    yield Row.of("Lockstep over ZeroMQ, urban-ring with a3", "µs per tick", ticks_us, floors, "loop_p50_us")
+
+
+def _sized(name: str, ticks: int, ues: int = 100, settings: dict[str, object] | None = None) -> Scenario:
+    return load_scenario(name, {"ues.count": ues, "warmup_s": 0, "duration_s": ticks / 10, **(settings or {})})
+
+
+def _beside_the_peer(work: dict[str, Work], scenario: Scenario, yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
+    cells, ues, ticks = scenario.layout.cell_count, scenario.ues.count, scenario.end_ms // scenario.tick_ms
+    run(scenario, "a3", settings={"duration_s": 1})
+    rates: dict[str, list[float]] = {name: [] for name in work}
+    peers = []
+    for seed in range(repeats):
+        for name, each in work.items():
+            rates[name].append(ues * ticks / _cpu_s(partial(each, scenario, seed)))
+        peers.append(
+            yardsticks.run("peer_simulator.py", "crrm", f"--cells={cells}", f"--ues={ues}", f"--steps={ticks // 8}")
+        )
+    for name, values in rates.items():
+        yield Row.of(f"{name}, {cells} cells x {ues:,} UEs", "UE-steps per CPU s", values, peers, "ue_steps_per_cpu_s")
+
+
+def _cpu_s(work: Callable[[], object]) -> float:
+    started_s = process_time()
+    work()
+    return process_time() - started_s
 
 
 def _simulate(scenario: Scenario, seed: int) -> None:
@@ -55,7 +101,5 @@ def _simulate(scenario: Scenario, seed: int) -> None:
             network.measure(network.ues_of(gnb, connected=True), 8)
 
 
-_WORK: dict[str, Callable[[Scenario, int], object]] = {
-    "Simulator alone": _simulate,
-    "Whole loop with a3": lambda scenario, seed: run(scenario, "a3", seed=seed),
-}
+def _loop(scenario: Scenario, seed: int) -> None:
+    run(scenario, "a3", seed=seed)

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from typer import Argument, Option
 
 import riclab
 from riclab.cli import options
+from riclab.logs import configure_logging
 
 
 def new(name: Annotated[Path, Argument(help="The app's name, and its new folder.")]) -> None:
@@ -30,14 +33,24 @@ def list_all(as_json: options.Json = False) -> None:
         print(to_json({"apps": apps, "scenarios": scenarios}, fallback=str).decode())
         return
     rows = [
-        (app.name, app.description, " ".join(f"{k}={json.dumps(v, default=str)}" for k, v in app.controls.items()))
+        (app.name, app.description, " ".join(f"{k}={json.dumps(v, default=_briefly)}" for k, v in app.controls.items()))
         for app in apps
     ]
     show(table(["App", "What it does", "Controls"], rows, text_columns=3))
     show(table(["Scenario", "What it is"], [(each.name, each.description) for each in scenarios], text_columns=2))
 
 
+def _briefly(value: object) -> str:
+    return value.name if isinstance(value, Path) else str(value)
+
+
 def bench(
+    parts: Annotated[
+        list[str] | None,
+        Argument(
+            help="simulator, sizes, apps, lockstep, messaging, live, policies, traces or commands. All by default."
+        ),
+    ] = None,
     yardsticks: Annotated[
         Path | None, Option(metavar="DIR", help="A folder of peer scripts, to time in the same run.")
     ] = None,
@@ -45,24 +58,23 @@ def bench(
     repeats: Annotated[int, Option(min=1, max=100, help="Each figure is the median of this many.")] = 3,
     as_json: options.Json = False,
 ) -> None:
-    """Time the simulator, the whole loop, and messaging between processes."""
+    """Time riclab on this machine. All parts together take about eight minutes."""
     from riclab.cli.tables import show, table
 
-    result = riclab.bench(yardsticks=yardsticks, peer_python=peer_python, repeats=repeats)
+    configure_logging("error")
+    tell = partial(print, "Timing:", file=sys.stderr)
+    result = riclab.bench(parts or (), yardsticks=yardsticks, peer_python=peer_python, repeats=repeats, on_part=tell)
     if as_json:
         print(result.model_dump_json())
         return
-    rows = [
-        (
-            row.work,
-            row.unit,
-            f"{row.value:,.0f}",
-            "-" if row.yardstick is None else f"{row.yardstick:,.0f}",
-            "-" if row.ratio is None else f"{row.ratio:.2f}",
-        )
-        for row in result.rows
-    ]
+    rows = [(row.work, row.unit, *map(_figure, (row.value, row.yardstick, row.ratio))) for row in result.rows]
     show(table(["Work", "Unit", "riclab", "Yardstick", "Ratio"], rows, text_columns=2))
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def keys(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:

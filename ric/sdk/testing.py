@@ -1,10 +1,10 @@
 """Test an app without a simulator: feed it reports, and see its controls. It runs on the real RIC and SDK."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,18 +19,25 @@ from ric.transport.lockstep import Conductor, LocalLink
 from ric.transport.watchdog import lockstep_loop, run_watched
 from ric_schemas import a1, e2ap, kpm, rc
 from ric_schemas import message_types as mt
+from ric_schemas.errors import InputError
 from ric_schemas.identifiers import NO_CELL, Cause
 from ric_schemas.message import NO_SUBSCRIPTION, Message
 from ric_schemas.session import Welcome
 
 NODE = "gnb_001_001_00000001"
-_TYPE_IDS = {a1.TRAFFIC_STEERING_PREFERENCE: a1.TRAFFIC_STEERING_PREFERENCE_ID}
+_BUILT_IN_TYPES = {
+    a1.TRAFFIC_STEERING_PREFERENCE: a1.TRAFFIC_STEERING_PREFERENCE_ID,
+    "OSC_TrafficSteeringThreshold_1.0.0": a1.TRAFFIC_STEERING_THRESHOLD_ID,
+}
 _KPM = e2ap.RanFunction(
     id=2,
     short_name=kpm.SHORT_NAME,
     oid=kpm.OID,
     styles=tuple(e2ap.Style(service="report", style=style, name=name) for style, name in kpm.STYLE_NAMES.items()),
 )
+
+_Definition = TypeVar("_Definition", bound=e2ap.ActionDefinition)
+_Report = e2ap.IndicationMessage | None
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,11 @@ class Harness:
     def __init__(
         self, app: type[XApp] | str | Path, /, cells: Iterable[int] = range(16), seed: int = 0, **controls: object
     ) -> None:
-        host = XAppHost(configure(AppSpec(str(app) if isinstance(app, Path) else app, controls)), seed, open_sdl(None))
-        self.app: Any = host.app
+        configured = configure(AppSpec(str(app) if isinstance(app, Path) else app, controls))
+        if configured.is_rapp:
+            raise InputError(f"{configured.name} is an rApp, and the harness runs xApps; try it with riclab.run")
+        self._host = XAppHost(configured, seed, open_sdl(None))
+        self.app: Any = self._host.app
         self._node, self._other_app = _ScriptedNode(cells), _OtherApp()
         self.handovers = self._node.handovers
         """All that the app has asked for, as (UE, target cell)."""
@@ -70,12 +80,12 @@ class Harness:
         self.messages = self._other_app.received
         """What the app has sent to other apps."""
 
+        self._type_ids = dict(_BUILT_IN_TYPES)
         self._exit = ExitStack()
         self._loop = self._exit.enter_context(lockstep_loop())
-        self._links = [LocalLink(endpoint, self._loop) for endpoint in (self._node, self._other_app, host)]
+        self._links = [LocalLink(endpoint, self._loop) for endpoint in (self._node, self._other_app, self._host)]
         self._ric = Ric(Welcome(lockstep=True))
         self._conductor = Conductor(self._ric, self._links)
-        self._host = host
         try:
             self.advance(0)
         except BaseException:
@@ -101,21 +111,29 @@ class Harness:
 
     def measure(self, *ues: Ue, after_ms: int = 100) -> list[Handover]:
         """Send a measurement report, `after_ms` after whatever came before."""
+        if not all(isinstance(ue, Ue) for ue in ues):
+            raise TypeError("measure takes each Ue as an argument of its own; for a list, write measure(*ues)")
         return self._report(after_ms, rc.MeasurementDefinition, lambda wanted: _measurements(ues, wanted.neighbours))
 
     def cell_kpm(self, values: Mapping[int, Mapping[str, float]], after_ms: int = 0) -> list[Handover]:
         """Send a KPM report on cells, given as `{cell: {measurement: value}}`."""
-        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: wanted.style == 1 and _kpm(values, wanted))
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: _kpm(values, wanted))
 
     def ue_kpm(self, values: Mapping[int, Mapping[str, float]], cell: int = 0, after_ms: int = 0) -> list[Handover]:
         """Send a KPM report on UEs of one cell, given as `{ue: {measurement: value}}`."""
-        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: wanted.style > 1 and _kpm(values, wanted, cell))
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: _kpm(values, wanted, cell))
 
     def event(
         self, ue_id: int, event: rc.MobilityEvent, source_cell: int, target_cell: int = NO_CELL
     ) -> list[Handover]:
-        columns = np.array([[self._ric.clock.now_ms], [ue_id], [event], [source_cell], [target_cell]], np.int64)
-        content = rc.EventMessage(**dict(zip(list(rc.EventMessage.model_fields)[1:], columns, strict=True)))
+        """Send a mobility event that happens now."""
+        content = rc.EventMessage(
+            event_ms=np.array([self._ric.clock.now_ms]),
+            ue_id=np.array([ue_id]),
+            event=np.array([event]),
+            source_cell=np.array([source_cell]),
+            target_cell=np.array([target_cell]),
+        )
         return self._report(0, rc.EventDefinition, lambda wanted: content)
 
     def listen(self, *message_types: int) -> None:
@@ -130,12 +148,15 @@ class Harness:
         return self._let_act(self._other_app, 0)
 
     def policy(self, policy_type: int | str, body: object, policy_id: str = "test") -> str | None:
-        """Put a policy, or delete it if `body` is None. Returns the app's reply: OK, ERROR or DELETED."""
-        type_id = policy_type if isinstance(policy_type, int) else _TYPE_IDS.setdefault(policy_type, len(_TYPE_IDS) + 1)
+        """Put a policy, or delete it if `body` is None. Returns the app's reply: OK, ERROR or DELETED.
+
+        It is None if the app takes no such policies. No mediator checks the body.
+        """
+        type_id, type_name = self._identify(policy_type)
         request = a1.PolicyRequest(
             operation="DELETE" if body is None else "UPDATE",
             policy_type_id=type_id,
-            policy_type_name=str(policy_type),
+            policy_type_name=type_name,
             policy_instance_id=policy_id,
             payload="" if body is None else body,
         )
@@ -146,9 +167,22 @@ class Harness:
         return next((a1.PolicyResponse.decode(reply).status for reply in replies), None)
 
     def enrichment(self, job: str, payload: object) -> list[Handover]:
+        """Send enrichment information, as the mediator would."""
         return self.send(mt.A1_EI_DATA_DELIVERY, a1.EnrichmentDelivery(ei_job_id=job, payload=payload).encode())
 
-    def _report(self, after_ms: int, kind: type[e2ap.ActionDefinition], content: Any) -> list[Handover]:
+    def _identify(self, policy_type: int | str) -> tuple[int, str]:
+        """Both ids of a policy type, since the app may have subscribed by either."""
+        if isinstance(policy_type, str):
+            return self._type_ids.setdefault(policy_type, max(self._type_ids.values()) + 1), policy_type
+        names = {type_id: name for name, type_id in self._type_ids.items()}
+        return policy_type, names.get(policy_type, str(policy_type))
+
+    def _report(
+        self, after_ms: int, kind: type[_Definition], content: Callable[[_Definition], _Report]
+    ) -> list[Handover]:
+        """`content` gives the report for a subscription of that kind, or None if there is none for it."""
+        if after_ms < 0:
+            raise ValueError(f"time cannot go back: after_ms is {after_ms}")
         self._node.clock.call_at(self._ric.clock.now_ms + after_ms, lambda: self._node.report(kind, content))
         return self._let_act(self._node, after_ms)
 
@@ -166,7 +200,10 @@ class _OtherApp(Session):
         pass
 
     def receive(self, message: Message) -> None:
-        self.received.append(message) if message.app else super().receive(message)
+        if message.app:
+            self.received.append(message)
+        else:
+            super().receive(message)
 
 
 class _ScriptedNode(Endpoint):
@@ -178,7 +215,7 @@ class _ScriptedNode(Endpoint):
         self._cells = tuple(e2ap.Cell(id=cell, pci=cell % 1008, max_ues=16) for cell in cells)
         self._actions: dict[int, e2ap.Action] = {}
 
-    def report(self, kind: type[e2ap.ActionDefinition], content: Any) -> None:
+    def report(self, kind: type[_Definition], content: Callable[[_Definition], _Report]) -> None:
         for subscription_id, action in self._actions.items():
             if isinstance(action.definition, kind) and (message := content(action.definition)):
                 indication = e2ap.Indication(action_id=action.id, sequence_number=0, message=message)
@@ -200,20 +237,22 @@ class _ScriptedNode(Endpoint):
                 self._actions.clear()
                 self.send(message.reply(mt.RIC_E2_RESET_RESP))
             case mt.RIC_CONTROL_REQ:
-                control = message.read(e2ap.ControlRequest).message
-                ues = control.ue_id.tolist()
-                if isinstance(control, rc.PrbQuotaControl):
-                    limits = zip(control.min_pct.tolist(), control.max_pct.tolist(), strict=True)
-                    self.quotas.update(zip(ues, limits, strict=True))
-                else:
-                    assert isinstance(control, rc.HandoverControl), "this node asks for no approval"
-                    self.handovers += map(Handover, ues, control.target_cell.tolist())
-                refusals = tuple(
-                    e2ap.Refusal(row=row, ue_id=ue, cause=self.refuse[ue], detail="the test refuses this UE")
-                    for row, ue in enumerate(ues)
-                    if ue in self.refuse
-                )
-                self.send(message.reply(*e2ap.control_outcome(len(ues), refusals)))
+                self._take_control(message)
+
+    def _take_control(self, request: Message) -> None:
+        control = request.read(e2ap.ControlRequest).message
+        ues = control.ue_id.tolist()
+        if isinstance(control, rc.HandoverControl):
+            self.handovers += map(Handover, ues, control.target_cell.tolist())
+        elif isinstance(control, rc.PrbQuotaControl):
+            limits = zip(control.min_pct.tolist(), control.max_pct.tolist(), strict=True)
+            self.quotas.update(zip(ues, limits, strict=True))
+        refusals = tuple(
+            e2ap.Refusal(row=row, ue_id=ue, cause=self.refuse[ue], detail="the test refuses this UE")
+            for row, ue in enumerate(ues)
+            if ue in self.refuse
+        )
+        self.send(request.reply(*e2ap.control_outcome(len(ues), refusals)))
 
 
 def _measurements(ues: Sequence[Ue], neighbours: int) -> rc.MeasurementMessage:
@@ -235,7 +274,12 @@ def _measurements(ues: Sequence[Ue], neighbours: int) -> rc.MeasurementMessage:
     )
 
 
-def _kpm(rows: Mapping[int, Mapping[str, float]], wanted: kpm.KpmDefinition, cell: int | None = None) -> kpm.KpmMessage:
+def _kpm(
+    rows: Mapping[int, Mapping[str, float]], wanted: kpm.KpmDefinition, cell: int | None = None
+) -> kpm.KpmMessage | None:
+    """The rows are cells, or with `cell` its UEs. Style 1 is the one that reports on cells."""
+    if (wanted.style == 1) != (cell is None):
+        return None
     ids = np.array(list(rows), np.int64)
     names = [measurement.name for measurement in wanted.measurements]
     return kpm.KpmMessage(

@@ -1,6 +1,7 @@
 """What is installed: apps and built-in scenarios."""
 
 import inspect
+from importlib.metadata import EntryPoint
 
 from e2sim.scenario_files import BUILT_IN, load_scenario
 from ric.sdk.loading import installed_apps
@@ -11,7 +12,7 @@ class AppListing(Model):
     name: str
     description: str
     controls: dict[str, object]
-    """With their defaults."""
+    """With their defaults, or None where there is none."""
 
 
 class ScenarioListing(Model):
@@ -20,18 +21,18 @@ class ScenarioListing(Model):
 
 
 def list_apps() -> list[AppListing]:
-    return [_describe(name) for name in sorted(installed_apps())]
+    return [_describe(name, point) for name, point in sorted(installed_apps().items())]
 
 
 def list_scenarios() -> list[ScenarioListing]:
     return [ScenarioListing(name=name, description=load_scenario(name).description) for name in BUILT_IN]
 
 
-def _describe(name: str) -> AppListing:
+def _describe(name: str, point: EntryPoint) -> AppListing:
     try:
-        cls = installed_apps()[name].load()
+        cls = point.load()
         fields = cls.Controls.model_fields
-    except Exception as error:
+    except Exception as error:  # Another package's broken app must not hide the rest.
         return AppListing(name=name, description=f"cannot be loaded: {error}", controls={})
     return AppListing(
         name=name,

@@ -15,6 +15,8 @@ SCHEMA = {
 
 
 class Tuner(RApp):
+    """Raises the margin quickly while over 5% of handovers are ping-pongs, and lowers it slowly otherwise."""
+
     period_s = 2
 
     async def on_start(self) -> None:

@@ -1,3 +1,8 @@
+"""An xApp that only listens, to KPM reports.
+
+riclab run --app a3 --app examples/cell_load.py
+"""
+
 from ric.sdk import KpmReport, XApp
 
 

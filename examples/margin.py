@@ -1,3 +1,8 @@
+"""The smallest useful xApp.
+
+riclab compare --app a3 --app examples/margin.py:margin_db=4
+"""
+
 from ric.sdk import UeMeasurements, XApp
 
 

@@ -5,6 +5,7 @@ import logging
 import re
 import secrets
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Sample(Model):
     @classmethod
     def read(cls, path: Path) -> "Sample":
         try:
-            return cls.model_validate_json(path.read_bytes())
+            return cls.model_validate_json(path.read_bytes().removeprefix(BOM_UTF8))
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
         except ValidationError as error:

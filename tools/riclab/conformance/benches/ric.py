@@ -11,6 +11,7 @@ from ric.transport import sockets
 from ric_schemas import e2ap, rc
 from ric_schemas import message_types as mt
 from ric_schemas.errors import RunError
+from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message
 from ric_schemas.session import Registration, Welcome
 from riclab.conformance.checks import Options, Trial
@@ -21,6 +22,7 @@ FUNCTION = 4000
 SETUP = e2ap.SetupRequest(
     plmn="00101", gnb_id=1, ran_functions=(e2ap.RanFunction(id=FUNCTION, short_name="CONFORM", oid="", styles=()),)
 )
+FULL = e2ap.Failure(cause=Cause.FUNCTION_RESOURCE_LIMIT, detail="riclab conform")
 ADMITTED = e2ap.SubscriptionResponse(actions_admitted=(1,))
 
 

@@ -134,6 +134,24 @@ def test_indication_that_the_ric_passes_on_to_an_xapp_is_not_counted_twice(tmp_p
     assert "between the RIC and an xApp" in notes
 
 
+def test_packets_seen_on_both_sides_of_a_port_translation_count_once(tmp_path):
+    """As on a Kubernetes host, where `tcpdump -i any` sees the node port and the pod's."""
+    setup, response = pdus(exported(examples("setup-request", "setup-response")))
+    pod, packets = bytes([10, 244, 0, 9]), []
+    for tsn, message in enumerate([setup, response, indication(9, b"x")]):
+        chunk, sides = data_chunk(message, tsn, ppid=0), [(NODE, RIC, 40000, 31000), (RIC, pod, 51234, 36422)]
+        if message is response:
+            sides = [(to, sender, to_port, port) for sender, to, port, to_port in reversed(sides)]
+        tag = 0x9A3C5E71 + (message is response)
+        packets += [ipv4(sctp(chunk, ports=ports, tag=tag), src=src, dst=dst) for src, dst, *ports in sides]
+
+    got, notes = imported(tmp_path, pcap(packets))
+
+    assert types(got)[:2] == [mt.RIC_E2_SETUP_REQ, mt.RIC_E2_SETUP_RESP]
+    assert (len(contents(got)), len({each.message.node for each in got})) == (1, 1)
+    assert "(duplicates): 3" in notes
+
+
 @given(st.permutations(range(6)))
 def test_fragments_in_any_order_give_their_own_messages(order):
     fragments = Fragments(Tally(), "SCTP")

@@ -81,6 +81,12 @@ def test_times_have_many_spellings(load, heading, first, second):
     assert (track.time_s, track.mode) == ((0, 1.5), "pedestrian")
 
 
+def test_two_encodings_of_a_name_are_one_ue_and_two_spellings_get_a_note(load):
+    scenario = load(tracks="ue,t,x,y\nb\u00e9,0,0,0\nbe\u0301,1,5,0\nCar,0,0,0\ncar,1,5,0\n")
+    assert scenario.ues.count == 3
+    assert "'Car' and 'car' are taken as two UEs" in scenario.notes[0]
+
+
 def test_gpx_tracks_share_a_frame_with_sites_in_degrees(load):
     scenario = load("lat,lon\n60.01,20\n60,20.01", GPX, ".gpx", sites__centre=[60, 20], tracks__ground_m=100)
     ride, stand = scenario.ues.tracks

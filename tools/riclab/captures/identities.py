@@ -41,6 +41,7 @@ def to_cell_parameter(cell: int, plmn: bytes) -> bytes | int:
     return asn.encode("NrCell", to_cell(cell, plmn)[1]) if 0 <= cell < 2**36 else cell
 
 
+@lru_cache(maxsize=4096, typed=True)
 def from_cell_parameter(value: object) -> int:
     """From an NR CGI, with or without PER's first octet; from bits that end in the identity; or from a number."""
     match value:

@@ -125,11 +125,13 @@ def _message(records: Sequence[Record], neighbours: int) -> MeasurementMessage:
     """With room for `neighbours`, or for more if a UE reports more."""
     width = min(max(1 + neighbours, *(len(record.atoms) // _PER_CELL for record in records)), 1 + MAX_NEIGHBOURS)
     size = width * _PER_CELL
-    atoms: list[Any] = [atom for record in records for atom in [*record.atoms, *[None] * size][:size]]
+    atoms: list[Any] = []
+    for record in records:
+        atoms += [*record.atoms, *[None] * size][:size]
     cell = np.array([NO_CELL if cgi is None else from_cell_parameter(cgi) for cgi in atoms[::_PER_CELL]], np.int64)
     cell = cell.reshape(-1, width)
     rsrp, rsrq, sinr = (
-        np.array(list(map(scale.from_code, atoms[place::_PER_CELL])), np.float32).reshape(-1, width)
+        scale.from_codes(atoms[place::_PER_CELL]).reshape(-1, width)
         for place, scale in enumerate((RSRP, RSRQ, SINR), start=1)
     )
     rows, strongest_first = np.arange(len(records))[:, None], 1 + np.argsort(-rsrp[:, 1:], kind="stable")

@@ -100,9 +100,9 @@ def _decode_request(payload: Payload, ue_id: int, parameters: Parameters) -> rc.
         call_process_id=from_call_process(payload),
         ue_id=to_column(ue_id),
         serving_cell=to_column(from_cell_parameter(parameters.get(REQUEST_SERVING_CELL, -1))),
-        serving_rsrp_dbm=np.array([RSRP.from_code(parameters.get(REQUEST_SERVING_RSRP))], np.float32),
+        serving_rsrp_dbm=RSRP.from_codes([parameters.get(REQUEST_SERVING_RSRP)]),
         target_cell=from_target(parameters),
-        target_rsrp_dbm=np.array([RSRP.from_code(parameters.get(REQUEST_TARGET_RSRP))], np.float32),
+        target_rsrp_dbm=RSRP.from_codes([parameters.get(REQUEST_TARGET_RSRP)]),
     )
 
 

@@ -1,7 +1,7 @@
 """SCTP (RFC 9260): finds the E2AP messages in packets, and wraps messages in packets."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from riclab.captures.fragments import MAX_MESSAGE_BYTES, Fragment, Fragments
 from riclab.captures.packets import BARE_E2AP, EXPORTED_PDU, Datagram, ethernet_frame, exported_e2ap, sctp_datagram
 
 RIC_PORT = 36421
-E2_PORTS = (RIC_PORT, 36422, 37464)
+E2_PORTS = (RIC_PORT, 36422, 37464, 32222)
+"""The last is the Kubernetes node port of the O-RAN SC RIC."""
 E2_PPID = 70
 MAX_FLOWS = 32_768
 DUPLICATE_WINDOW = 32_768
@@ -61,9 +62,9 @@ class Receiver:
         self._tally = tally
         self._ip_fragments = Fragments(tally, "IP")
         self._fragments = Fragments(tally, "SCTP")
-        self._flows: Recent[tuple[int, int, int], Flow] = Recent(MAX_FLOWS)
+        self._flows: Recent[Hashable, Flow] = Recent(MAX_FLOWS)
         self._associations: Recent[frozenset[End], Association] = Recent(MAX_FLOWS)
-        self._seen: Recent[tuple[Flow, int], None] = Recent(DUPLICATE_WINDOW)
+        self._seen: Recent[tuple[Flow, int, int], None] = Recent(DUPLICATE_WINDOW)
         self._without_sctp = Flow(Association(is_e2=True), addressed=False)
 
     def deliveries(self, packets: Iterable[Packet]) -> Iterator[Delivery]:
@@ -98,23 +99,28 @@ class Receiver:
                     yield flow, message
 
     def _flow(self, datagram: Datagram) -> Flow:
-        """Ports and verification tag name a flow, since address translation and multi-homing vary its addresses."""
-        source_port, destination_port, _ = key = struct.unpack_from("!HHI", datagram.sctp)
+        """The verification tag names a flow, since address translation and multi-homing vary addresses and ports.
+
+        A real tag is a random number. Only captures that a program wrote have small ones, which may be shared.
+        """
+        source_port, destination_port, tag = struct.unpack_from("!HHI", datagram.sctp)
+        key = tag if tag >= 2**16 else (source_port, destination_port, tag)
         ends = frozenset((End(datagram.source, source_port), End(datagram.destination, destination_port)))
         if key not in self._flows:
-            association = self._associations.get(ends) or Association()
-            self._flows[key] = Flow(association, destination_port in E2_PORTS, source_port in E2_PORTS)
+            self._flows[key] = Flow(self._associations.get(ends) or Association())
         flow = self._flows[key]
+        flow.to_e2_port |= destination_port in E2_PORTS
+        flow.from_e2_port |= source_port in E2_PORTS
         self._associations[ends] = flow.association
         return flow
 
     def _message(self, flow: Flow, flags: int, chunk: bytes) -> bytes | None:
         tsn, ppid = struct.unpack_from("!I4xI", chunk)
         if ppid == 0 or ppid in _E2_PPIDS:
-            if (flow, tsn) in self._seen:
+            if (seen := (flow, tsn, hash(chunk))) in self._seen:
                 self._tally.count("SCTP chunks skipped (duplicates)")
                 return None
-            self._seen[flow, tsn] = None
+            self._seen[seen] = None
             fragment = Fragment(tsn, (tsn + 1) % 2**32, bool(flags & _BEGINNING), bool(flags & _ENDING), chunk[12:])
             if (message := self._fragments.add(flow, fragment)) is None:
                 return None

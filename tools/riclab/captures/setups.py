@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from pycrate_asn1dir import F1AP
-
 from ric_schemas.e2ap import Cell, SetupRequest, SetupResponse
 from riclab.captures import asn
 from riclab.captures.asn import Value
@@ -13,7 +11,6 @@ from riclab.captures.envelope import Fields, Ie, from_items, to_items
 from riclab.captures.functions import from_function, to_function
 from riclab.captures.identities import from_plmn, to_plmn
 
-_F1_PDU = F1AP.F1AP_PDU_Descriptions.F1AP_PDU
 _CELLS_PER_DU = 256
 _SERVED_CELL, _SERVED_CELLS = 43, 44
 # The parts of a split gNB share its id, so their names need more.
@@ -111,10 +108,17 @@ def _f1_setup(du: int, cells: Sequence[Cell], plmn: bytes) -> Value:
     }
 
 
+def _f1_pdu() -> Value:
+    """Loading it takes a second, which a capture without F1 is spared."""
+    from pycrate_asn1dir import F1AP
+
+    return F1AP.F1AP_PDU_Descriptions.F1AP_PDU
+
+
 def _f1(outcome: str, name: str, fields: dict[int, Value]) -> bytes:
     listed = [_f1_field(number, value) for number, value in fields.items()]
     body = {"procedureCode": 1, "criticality": "reject", "value": (name, {"protocolIEs": listed})}
-    return asn.encode(_F1_PDU, (outcome, body))
+    return asn.encode(_f1_pdu(), (outcome, body))
 
 
 def _f1_field(number: int, value: Value) -> Value:
@@ -137,7 +141,7 @@ def _served_cells(component: Value) -> Iterator[Cell]:
     """Some nodes send a placeholder for the F1 Setup, and then have no cells."""
     with suppress(*asn.MALFORMED):
         if component["e2nodeComponentInterfaceType"] == "f1":
-            _, body = asn.decode(_F1_PDU, component["e2nodeComponentConfiguration"]["e2nodeComponentRequestPart"])
+            _, body = asn.decode(_f1_pdu(), component["e2nodeComponentConfiguration"]["e2nodeComponentRequestPart"])
             fields = {field["id"]: field["value"][1] for field in body["value"][1]["protocolIEs"]}
             for item in from_items(fields[_SERVED_CELLS]):
                 cell = item["served-Cell-Information"]

@@ -79,7 +79,7 @@ class RecordLists:
         encoded: list[bytes] = []
         size = 0
         for record in records:
-            one = _to_ue(record.ue_id) + self._stencil_for(record).fill(record.atoms)
+            one = _to_ue(record.ue_id) + self._stencil(*_shape(record)).fill(record.atoms)
             if encoded and size + len(one) > MAX_PAYLOAD_BYTES:
                 yield _to_list(encoded)
                 encoded, size = [], 0
@@ -108,9 +108,6 @@ class RecordLists:
         shapes = list(dict.fromkeys(map(_shape, records)))[:MAX_SHAPES]
         stencils = [self._stencil(*shape) for shape in shapes]
         self._expected = tuple(dict.fromkeys([*stencils, *self._expected]))[:MAX_SHAPES]
-
-    def _stencil_for(self, record: Record) -> _Stencil:
-        return self._stencil(*_shape(record))
 
     def _cut(self, context: Hashable, kinds: tuple[type, ...]) -> _Stencil:
         marked = Record(0, context, [_MARKERS.get(kind) for kind in kinds])
@@ -153,7 +150,7 @@ def _from_real(octets: bytes) -> float:
 
 
 _WRITERS: dict[type, Callable[[Any], bytes]] = {
-    bytes: _to_octets,
+    bytes: lru_cache(maxsize=4096)(_to_octets),
     int: [bytes([1, code]) for code in range(128)].__getitem__,
     float: _to_real,
 }

@@ -46,7 +46,8 @@ def read_csv(path: Path) -> Points:
         table.skip(sheet.text("ue") == "", "without a UE")
     require_rows(table)
 
-    ue, notes = sheet.text("ue").fill_null(""), []
+    ue = sheet.text("ue").fill_null("").str.normalize("NFKC")
+    notes = _look_alikes(ue.unique(maintain_order=True))
     time_s = _seconds(sheet, key)
     may_name_points = sheet.names.get("ue", "").lower() in ("id", "name") and len(ue) > 1
     if may_name_points and ue.is_unique().all() and time_s.is_unique().all():
@@ -55,6 +56,14 @@ def read_csv(path: Path) -> Points:
     sheet.keep(ue=ue, time=time_s - time_s.min(), kind=sheet.text("kind"))
     sheet.keep(height=sheet.measure("height"), elevation=sheet.measure("elevation"))
     return Points(table, sheet.in_degrees, notes=notes)
+
+
+def _look_alikes(names: pl.Series) -> list[str]:
+    folded = names.str.to_lowercase().str.strip_chars_end(".")
+    if not (twins := folded.filter(folded.is_duplicated())).len():
+        return []
+    first, second = names.filter(folded == twins[0])[:2]
+    return [f"The names {first[:60]!r} and {second[:60]!r} are taken as two UEs."]
 
 
 def _seconds(sheet: Sheet, key: str) -> pl.Series:

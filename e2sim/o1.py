@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from e2sim.ran.compiled import kernel
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import Records
 from e2sim.ran.radio import ModelRadio, RecordedRadio
@@ -29,43 +30,64 @@ class O1Collector:
         self._before = network.counters.copy()
 
     def collect(self) -> O1Data | None:
-        """Call at every tick. Returns the data of a period when it ends."""
-        network = self._network
-        if self._sampling.ended(network.now_ms):
+        """Call once after each tick, before the next. Returns the data of a period when it ends."""
+        network, now_ms = self._network, self._network.last_tick_ms
+        if self._sampling.ended(now_ms):
             levels = network.measure(self._ue_id, self._settings.neighbours)
             serving = levels.serving_cell, levels.serving_rsrp_dbm
             neighbours = levels.neighbour_cell, levels.neighbour_rsrp_dbm
-            self._samples.append((network.now_ms, *self._locate(), *serving, *neighbours))
-        if not (self._period.ended(network.now_ms) and self._samples):
+            self._samples.append((now_ms, *self._locate(now_ms), *serving, *neighbours))
+        if not (self._period.ended(now_ms) and self._samples):
             return None
 
         columns = map(np.array, zip(*self._samples, strict=True))
         data = O1Data(
             start_ms=self._start_ms,
-            end_ms=network.now_ms,
+            end_ms=now_ms,
             ue_id=self._ue_id,
             history=O1History(**dict(zip(O1History.model_fields, columns, strict=True))),
             feedback=feedback(network, self._before),
             cells=self._cells,
-            flight_plans=tuple(network.radio.flight_plans(network.now_ms)),
+            flight_plans=tuple(network.radio.flight_plans(now_ms)),
         )
-        self._samples, self._start_ms, self._before = [], network.now_ms, network.counters.copy()
+        self._samples, self._start_ms, self._before = [], now_ms, network.counters.copy()
         return data
 
-    def _locate(self) -> tuple[Float64Array, Float64Array]:
+    def _locate(self, now_ms: int) -> tuple[Float64Array, Float64Array]:
         """Positions and velocities (ues, 3). The position error is a Gauss-Markov process, as a GNSS fix drifts."""
         network, settings = self._network, self._settings
         if isinstance(network.radio, RecordedRadio):
-            return network.radio.flights.locate(network.now_ms)
+            return network.radio.flights.locate(now_ms)
         if not isinstance(network.radio, ModelRadio):
             return np.full_like(self._drift, np.nan), np.full_like(self._drift, np.nan)
-        kept = math.exp(-(network.now_ms - self._sampled_ms) / 1000 / settings.position_drift_s)
-        self._sampled_ms = network.now_ms
-        fresh, jitter = self._rng.standard_normal((2, *self._drift.shape))
-        self._drift = kept * self._drift + math.sqrt(1 - kept**2) * fresh
+        kept = math.exp(-(now_ms - self._sampled_ms) / 1000 / settings.position_drift_s)
+        self._sampled_ms = now_ms
         mobility, origin_m = network.radio.mobility, network.radio.channel.deployment.origin_m
-        position_m = mobility.position_m.T + np.append(origin_m, 0) + settings.position_error_m * self._drift
-        return position_m, mobility.velocity_m_s.T + settings.velocity_error_m_s * jitter
+        fix = self._rng.standard_normal((2, *self._drift.shape))
+        errors = float(settings.position_error_m), float(settings.velocity_error_m_s)
+        _turn_into_fix(fix, self._drift, kept, mobility.position_m, mobility.velocity_m_s, origin_m, *errors)
+        return fix[0], fix[1]
+
+
+@kernel
+def _turn_into_fix(
+    noise: Float64Array,
+    drift: Float64Array,
+    kept: float,
+    position_m: Float64Array,
+    velocity_m_s: Float64Array,
+    origin_m: Float64Array,
+    position_error_m: float,
+    velocity_error_m_s: float,
+) -> None:
+    """Replace `noise` (2, ues, 3) by the reported positions and velocities, and move `drift` (ues, 3) on."""
+    renewed = math.sqrt(1 - kept * kept)
+    for ue in range(len(drift)):
+        for axis in range(3):
+            drift[ue, axis] = kept * drift[ue, axis] + renewed * noise[0, ue, axis]
+            true_m = position_m[axis, ue] + (origin_m[axis] if axis < 2 else 0.0)
+            noise[0, ue, axis] = true_m + position_error_m * drift[ue, axis]
+            noise[1, ue, axis] = velocity_m_s[axis, ue] + velocity_error_m_s * noise[1, ue, axis]
 
 
 def feedback(network: Network, before: Records) -> O1Feedback:

@@ -21,6 +21,7 @@ class Network:
         self.radio = radio
         self.cells = radio.cells
         self.now_ms = 0
+        self.last_tick_ms = 0
         self.end_ms = procedures.NEVER if endless else radio.end_ms
         self.next_tick_ms = min(radio.measure(0), self.end_ms)
         ues, cells = radio.rsrp_dbm.shape[1], len(self.cells.id)
@@ -67,7 +68,8 @@ class Network:
 
     def tick(self) -> None:
         """Go to the next measurement. What is due at its time happens first."""
-        self.advance(self.next_tick_ms)
+        self.last_tick_ms = self.next_tick_ms
+        self.advance(self.last_tick_ms)
         if not self.ended:
             self.next_tick_ms = min(self.radio.measure(self.now_ms), self.end_ms)
             self._monitor()

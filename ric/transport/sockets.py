@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import zmq
 
-from ric_schemas.errors import InputError
+from ric_schemas.errors import InputError, RunError
 from ric_schemas.message import MAX_FRAME_BYTES
 
 Socket = zmq.Socket[bytes]
@@ -85,6 +85,15 @@ def dial(address: Address, keys: Path | None = None, identity: bytes | None = No
         socket.close()
         raise InputError(f"cannot connect to {address}: {zmq.strerror(error.errno or 0)}") from None
     return socket
+
+
+def within_limit(frame: bytes) -> bytes:
+    """The other side would close the connection on a larger frame, without a word."""
+    if len(frame) > MAX_FRAME_BYTES:
+        raise RunError(
+            f"{len(frame) >> 20} MB of messages at once are more than the {MAX_FRAME_BYTES >> 20} MB of a frame"
+        )
+    return frame
 
 
 def write_keys(folder: Path) -> None:

@@ -8,7 +8,7 @@ import zmq
 from ric.transport.clock import NEVER
 from ric.transport.endpoint import Endpoint
 from ric.transport.pump import RETRY_S, Pump, frames
-from ric.transport.sockets import NO_WAIT, Socket
+from ric.transport.sockets import NO_WAIT, Socket, within_limit
 from ric_schemas import message_types as mt
 from ric_schemas.message import Message, ProtocolError, decode_frame
 from ric_schemas.session import Welcome
@@ -28,7 +28,7 @@ class WallEndpoint(Pump):
         self._endpoint = endpoint
         self._ms_per_s = 0.0
         self._origin_s, self._origin_ms = monotonic(), 0
-        endpoint.stir = self.stir
+        endpoint.stir, endpoint.flush = self.stir, self._write
 
     def _work(self) -> float:
         endpoint = self._endpoint
@@ -66,6 +66,7 @@ class WallEndpoint(Pump):
         return messages
 
     def _restart(self, welcome: Welcome) -> None:
+        log.info("%s has reached the RIC", self._endpoint.name)
         self._origin_ms, self._origin_s = self._now_ms(), monotonic()
         self._ms_per_s = 1000 * welcome.speed
         self._endpoint.outbox.clear()
@@ -74,7 +75,7 @@ class WallEndpoint(Pump):
         outbox = self._endpoint.outbox
         try:
             for frame in frames(outbox):
-                self._socket.send(frame, NO_WAIT)
+                self._socket.send(within_limit(frame), NO_WAIT)
         except zmq.Again:
             if len(outbox) > MAX_UNSENT:
                 log.warning("the RIC is not reading; dropped the oldest %d messages", len(outbox) - MAX_UNSENT // 2)

@@ -61,9 +61,11 @@ def e2sim(
     from riclab.live.serving import Access, serve_simulator
     from riclab.notation import parse_settings
     from riclab.planning import plan
+    from riclab.runs.parts import build_simulator
 
     job = plan(scenario, parse_settings(settings or []), trace, seed=seed)
-    _run(serve_simulator(job, Address.parse(ric), mqtt, Access(keys)), log_level, log_json)
+    simulator = build_simulator(job, o1=True, endless=job.trace is None)
+    _run(serve_simulator(simulator, Address.parse(ric), mqtt, Access(keys)), log_level, log_json)
 
 
 @app.command()

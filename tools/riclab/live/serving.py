@@ -14,10 +14,11 @@ from ric.transport.sockets import Address
 from ric.transport.wall_endpoint import WallEndpoint
 from ric_schemas.errors import InputError
 from ric_schemas.session import Welcome
+from riclab.live.pauses import avoid_pauses
 
 if TYPE_CHECKING:
+    from e2sim.simulator import Simulator
     from ric.sdk.loading import ConfiguredApp
-    from riclab.runs.job import Job
 
 log = logging.getLogger("riclab")
 
@@ -84,15 +85,13 @@ async def serve_mediator(
         await _together(_join(mediator, ric, access), http.serve(create_app(mediator), web, access.token))
 
 
-async def serve_simulator(job: "Job", ric: Address, broker_url: str, access: Access) -> None:
+async def serve_simulator(simulator: "Simulator", ric: Address, broker_url: str, access: Access) -> None:
     from ric.transport.mqtt import Broker, Publisher
     from ric_schemas.o1 import MQTT_TOPIC
-    from riclab.runs.parts import build_simulator
 
     publisher = Publisher(Broker.parse(broker_url), MQTT_TOPIC)
-    simulator = build_simulator(job, o1=True, endless=job.trace is None)
-    simulator.publish = publisher.publish
-    for note in job.scenario.notes:
+    simulator.o1_bus = publisher.publish
+    for note in simulator.network.scenario.notes:
         log.info("%s", note)
     await _together(_join(simulator, ric, access), publisher.run())
 
@@ -135,9 +134,10 @@ async def serve_rapps(
 
 
 async def serve_broker(port: int) -> None:
-    from ric.transport import mqtt
+    from ric.transport import broker
+    from ric.transport.mqtt import Broker
 
-    await mqtt.serve_broker(port, lambda: _announce("MQTT broker", mqtt.Broker(port=port)))
+    await _together(broker.serve_broker(port, lambda: _announce("MQTT broker", Broker(port=port))))
 
 
 def state_file(state: Path, name: str) -> Path:
@@ -155,12 +155,13 @@ def _check_a1_url(url: str) -> None:
 
 async def _join(endpoint: Endpoint, ric: Address, access: Access) -> None:
     socket = sockets.dial(ric, access.keys)
-    log.debug("%s connects to the RIC at %s", endpoint.name, ric)
+    log.info("%s waits for the RIC at %s", endpoint.name, ric)
     await WallEndpoint(endpoint, socket).run()
 
 
 async def _together(*work: Coroutine[Any, Any, object]) -> None:
     """The first error ends them all, and is raised as it is."""
+    avoid_pauses()
     try:
         async with asyncio.TaskGroup() as group:
             for each in work:

@@ -52,7 +52,7 @@ class _Action:
 
 class E2Node:
     def __init__(self, network: Network, gnb: int, clock: Clock, send: Callable[[Message], None]) -> None:
-        self.name = node_name(network, gnb)
+        self.name = network.scenario.layout.node_name(gnb)
         self._network = network
         self._gnb = gnb
         self._clock = clock
@@ -179,20 +179,21 @@ class E2Node:
 
     def _accept_control(self, message: Message) -> None:
         request = message.read(e2ap.ControlRequest)
-        if _function(request.ran_function_id).short_name != rc.SHORT_NAME:
-            raise Refused(Cause.ACTION_NOT_SUPPORTED, f"RAN function {request.ran_function_id} takes no controls")
         resets = self._resets
 
         def when_due() -> None:
             if resets == self._resets:
                 try:
-                    self._send(message.reply(*self._carry_out(request.message)))
+                    self._send(message.reply(*self._carry_out(request)))
                 except Refused as refusal:
                     self._send(message.refuse(refusal.cause, refusal.detail))
 
         self._clock.call_later(self._network.scenario.control_delay_ms, when_due)
 
-    def _carry_out(self, control: e2ap.ControlMessage) -> tuple[int, e2ap.ControlAcknowledge | e2ap.ControlFailure]:
+    def _carry_out(self, request: e2ap.ControlRequest) -> tuple[int, e2ap.ControlAcknowledge | e2ap.ControlFailure]:
+        control = request.message
+        if _function(request.ran_function_id).short_name != rc.SHORT_NAME:
+            raise Refused(Cause.ACTION_NOT_SUPPORTED, f"RAN function {request.ran_function_id} takes no controls")
         if isinstance(control, e2ap.OpaqueControl):
             raise Refused(Cause.CONTROL_MESSAGE_INVALID, "the control is opaque")
         if self._network.ended:
@@ -203,10 +204,6 @@ class E2Node:
         handovers = self._mobility.decided(control) if isinstance(control, rc.HandoverDecision) else control
         self._network.advance(self._clock.now_ms)
         return carry_out(self._network, self._gnb, handovers)
-
-
-def node_name(network: Network, gnb: int) -> str:
-    return network.scenario.layout.node_name(gnb)
 
 
 def _function(ran_function_id: int) -> e2ap.RanFunction:

@@ -9,7 +9,7 @@ from e2sim.node import E2Node
 from e2sim.o1 import O1Collector
 from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
-from ric.transport.endpoint import Endpoint
+from ric.transport.endpoint import Endpoint, Slack
 from ric_schemas import message_types as mt
 from ric_schemas.e2ap import Failure
 from ric_schemas.errors import unknown
@@ -24,8 +24,8 @@ class Simulator(Endpoint):
     def __init__(self, network: Network, o1: O1Collector | None = None) -> None:
         super().__init__("e2sim")
         self.network = network
-        self.publish: Callable[[Message], None] = self.send
-        """Where O1 data goes: over the link in lockstep, and to the MQTT broker on the wall clock."""
+        self.o1_bus: Callable[[Message], None] | None = None
+        """Takes O1 data on the wall clock. In lockstep that goes over the link."""
         self.on_tick: Callable[[Network], None] | None = None
         """Looks at the network after each tick, while `events` holds those since the last. It changes nothing."""
         self._o1 = o1
@@ -36,6 +36,9 @@ class Simulator(Endpoint):
 
     def score(self) -> Score:
         return score(self.network)
+
+    def slack(self) -> Slack:
+        return Slack(mt.RIC_CONTROL_REQ, self.network.scenario.control_delay_ms)
 
     def step(self, now_ms: int, messages: Iterable[Message]) -> None:
         """On the wall clock the simulation may fall behind, but it skips nothing."""
@@ -64,12 +67,21 @@ class Simulator(Endpoint):
         self.network.tick()
         for node in self.nodes.values():
             node.report()
+            self.flush()
         for node in self.nodes.values():
             node.move_ues()
         if self.on_tick:
             self.on_tick(self.network)
         self.network.events.clear()
-        if self._o1 and not self.network.ended and (data := self._o1.collect()):
-            self.publish(Message(mt.RICLAB_O1_DATA, data, next(iter(self.nodes)), time_ms=data.end_ms))
-        if not self.network.ended:
-            self._schedule_tick()
+        if self.network.ended:
+            return
+        if self._o1 and self.o1_bus:
+            # It is bulky and not urgent, so it waits until the controls that answer this tick have come.
+            self.clock.call_later((self.network.next_tick_ms - self.clock.now_ms) // 3, self._publish_o1)
+        else:
+            self._publish_o1()
+        self._schedule_tick()
+
+    def _publish_o1(self) -> None:
+        if self._o1 and (data := self._o1.collect()):
+            (self.o1_bus or self.send)(Message(mt.RICLAB_O1_DATA, data, next(iter(self.nodes)), time_ms=data.end_ms))

@@ -56,6 +56,12 @@ class RanControl:
         self._session = session
         self._subscriptions = subscriptions
         self._policy: Subscription | None = None
+        self._open: set[Promise[Outcome]] = set()
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a task is waiting for the outcome of a control."""
+        return any(promise.awaited for promise in self._open)
 
     def subscribe_measurements(
         self,
@@ -141,6 +147,7 @@ class RanControl:
 
     def _control(self, control: ControlMessage, node: str | None) -> Promise[Outcome]:
         promise: Promise[Outcome] = Promise()
+        self._open.add(promise)
         ues = control.ue_id
         outcome = Outcome(ues, [])
         self.requested += len(ues)
@@ -152,6 +159,7 @@ class RanControl:
                 outcome.refusals.append(refusal)
             if not unanswered:
                 outcome.refusals.sort(key=lambda refusal: refusal.row)
+                self._open.remove(promise)
                 promise.resolve(outcome)
 
         for name, rows in unanswered.items():

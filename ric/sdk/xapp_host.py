@@ -12,6 +12,8 @@ from ric.sdk.rc import RanControl
 from ric.sdk.subscriptions import Subscriptions
 from ric.sdk.xapp import RmrHandler, XApp
 from ric.sdl import Sdl
+from ric.transport.clock import NEVER
+from ric.transport.endpoint import NO_SLACK, Slack
 from ric_schemas import message_types as mt
 from ric_schemas.message import Message
 from ric_schemas.session import IndicationsDropped
@@ -45,6 +47,12 @@ class XAppHost(AppHost):
         super().receive(message)
         if message.type in self.callbacks and message.type != mt.RIC_INDICATION:
             self._call_back(message)
+
+    def slack(self) -> Slack:
+        """An acknowledgement that no code of the app is waiting for only settles accounts."""
+        if self.stopped or self.rc.is_awaited or mt.RIC_CONTROL_ACK in self.callbacks:
+            return NO_SLACK
+        return Slack(mt.RIC_CONTROL_ACK, NEVER)
 
     def deliver(self, message: Message) -> None:
         self.subscriptions.deliver(message)

@@ -2,11 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ric.transport.clock import Clock
 from ric_schemas.errors import RunError
 from ric_schemas.message import Message
+
+
+class Slack(NamedTuple):
+    """A promise: for so long after a message of this type, the endpoint does nothing that others can see."""
+
+    message_type: int
+    duration_ms: int
+
+
+NO_SLACK = Slack(0, 0)
 
 
 class Endpoint(ABC):
@@ -20,6 +30,8 @@ class Endpoint(ABC):
         """Set this to end the run, or the process."""
         self.stir: Callable[[], None] = lambda: None
         """Tells the link about a message or timer that was made outside `step`, as by a task."""
+        self.flush: Callable[[], object] = lambda: None
+        """On the wall clock, sends the outbox before `step` is over, so that the other side can start on it."""
 
     @abstractmethod
     def receive(self, message: Message) -> None: ...
@@ -41,6 +53,10 @@ class Endpoint(ABC):
     def work_off_backlog(self) -> bool:
         """Do one piece of what `receive` has put aside, if there is any."""
         return False
+
+    def slack(self) -> Slack:
+        """It holds until the endpoint's next timer, or its next message of another type."""
+        return NO_SLACK
 
     def step(self, now_ms: int, messages: Iterable[Message]) -> None:
         """All of `work` in one go, as on the wall clock."""

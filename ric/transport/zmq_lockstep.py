@@ -1,11 +1,14 @@
-"""Lockstep across processes: each turn is one frame to the endpoint and one back.
+"""Lockstep across processes: one frame to the endpoint with its turns, and one frame back.
 
-Both frames end with a step message. Its time is the present on the way out, and the endpoint's next timer on the way
-back. An empty frame each way ends the run.
+On the way out, each turn's messages end with a step message that has the turn's time. The step on the way back has the
+endpoint's next timer as its time, and its slack as its two ids. An empty frame each way ends the run.
+
+A round trip costs more than most turns do. So a turn that is sure to send nothing travels with the next one.
 """
 
+from ric.transport.endpoint import NO_SLACK, Slack
 from ric.transport.lockstep import Link, LocalLink
-from ric.transport.sockets import MORE, Socket
+from ric.transport.sockets import MORE, Socket, within_limit
 from ric_schemas.message import Message, decode_frame, encode_frame
 from ric_schemas.message_types import RICLAB_STEP
 
@@ -15,10 +18,18 @@ class RemoteLink(Link):
         super().__init__(label)
         self._socket = socket
         self._identity = identity
+        self._slack = NO_SLACK
+        self._unsent: list[Message] = []
 
     async def turn(self, now_ms: int, messages: list[Message]) -> list[Message]:
-        *sent, step = decode_frame(self._exchange(_frame(messages, now_ms)))
-        self.due_ms = step.time_ms
+        self._unsent += (*messages, Message(RICLAB_STEP, time_ms=now_ms))
+        slack_type, slack_ms = self._slack
+        if slack_ms and self.due_ms > now_ms and all(message.type == slack_type for message in messages):
+            self.due_ms = min(self.due_ms, now_ms + slack_ms)
+            return []
+        frame, self._unsent = within_limit(encode_frame(self._unsent)), []
+        *sent, step = decode_frame(self._exchange(frame))
+        self.due_ms, self._slack = step.time_ms, Slack(step.subscription_id, step.transaction_id)
         return sent
 
     def finish(self) -> None:
@@ -45,11 +56,14 @@ def accept(socket: Socket, labels: dict[bytes, str]) -> list[RemoteLink]:
 async def follow(socket: Socket, link: LocalLink) -> None:
     """Give a local endpoint the turns that a remote conductor sends. Nothing may run in between, so this blocks."""
     while frame := socket.recv():
-        *messages, step = decode_frame(frame)
-        sent = await link.turn(step.time_ms, messages)
-        socket.send(_frame(sent, link.due_ms))
+        received: list[Message] = []
+        sent: list[Message] = []
+        for message in decode_frame(frame):
+            if message.type == RICLAB_STEP:
+                sent += await link.turn(message.time_ms, received)
+                received = []
+            else:
+                received.append(message)
+        sent.append(Message(RICLAB_STEP, b"", "", *link.endpoint.slack(), link.due_ms))
+        socket.send(within_limit(encode_frame(sent)))
     socket.send(b"")
-
-
-def _frame(messages: list[Message], time_ms: int) -> bytes:
-    return encode_frame([*messages, Message(RICLAB_STEP, time_ms=time_ms)])

@@ -45,6 +45,32 @@ def test_every_kind_of_app_gives_the_same_kpis_over_zeromq(tmp_path):
     assert outcome(short_run(*apps[::-1], scenario="hex-macro", transport="zmq")) == outcome(here)
 
 
+LATE = """
+from ric.sdk import XApp
+
+class Late(XApp):
+    async def on_start(self):
+        self.answered = 0
+        await self.rc.subscribe_measurements(self.decide, 100)
+
+    async def decide(self, report):
+        row = self.answered % len(report)
+        outcome = self.rc.handover(report.ue_id[row], report.neighbour_cell[row, 0])
+        await self.sleep(self.rng.integers(20))
+        self.answered += outcome.done
+        if self.rng.random() < 0.5:
+            await outcome
+            self.rc.handover(report.ue_id[self.now_ms % len(report)], report.neighbour_cell[row, 1])
+"""
+
+
+def test_an_outcome_that_is_looked_at_late_or_never_comes_at_the_same_time_over_zeromq(tmp_path):
+    (tmp_path / "late.py").write_text(LATE)
+    here = short_run(tmp_path / "late.py", "a3")
+    assert all(app.controls > 10 for app in here.apps)
+    assert outcome(short_run(tmp_path / "late.py", "a3", transport="zmq")) == outcome(here)
+
+
 def test_the_number_of_workers_changes_nothing():
     one, two = (riclab.compare(apps=[MARGIN, "greedy"], seeds=3, jobs=jobs, settings=SHORT) for jobs in (1, 2))
     assert [entry.kpis for entry in one.apps] == [entry.kpis for entry in two.apps]

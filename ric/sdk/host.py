@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import traceback
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -37,6 +38,7 @@ class AppHost(Session):
         self._offset_ms = 0
         self._starting: object = None
         self._polling_sdl = False
+        self._working_folder = configured.working_folder
 
         self.app = app = configured.cls.__new__(configured.cls)
         app._host, app.name, app.logger = self, self.name, self.logger
@@ -99,6 +101,8 @@ class AppHost(Session):
 
     async def _start(self) -> None:
         self._warn_of_misspelt_hooks()
+        if self._working_folder:
+            os.chdir(self._working_folder)
         type(self.app).__init__(self.app)
         asyncio.get_running_loop().call_soon(self.begun)
         if asyncio.iscoroutine(starting := self.app.on_start()):

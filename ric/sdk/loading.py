@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -46,6 +47,8 @@ class ConfiguredApp:
     receives: tuple[int, ...] = ()
     policy_types: tuple[int, ...] = ()
     unknown_messages: tuple[str, ...] = ()
+    working_folder: Path | None = None
+    """Where the app's file went with `os.chdir` as it was loaded. That takes effect when the app starts."""
 
     def __post_init__(self) -> None:
         period_s = getattr(self.cls, "period_s", 1) if self.is_rapp else 1
@@ -71,8 +74,11 @@ def installed_apps() -> dict[str, EntryPoint]:
 
 def configure(spec: AppSpec) -> ConfiguredApp:
     """Controls given in `spec` win over the descriptor's, and those over the class's defaults."""
+    working_folder = None
     if isinstance(spec.source, str):
-        cls, name, file = _find(spec.source)
+        with chdir(home := Path.cwd()):
+            cls, name, file = _find(spec.source)
+            working_folder = None if Path.cwd() == home else Path.cwd()
     else:
         cls, name = spec.source, spec.source.__name__
         file = _file_of(cls)
@@ -89,6 +95,7 @@ def configure(spec: AppSpec) -> ConfiguredApp:
         receives=descriptor.receives,
         policy_types=descriptor.policy_types,
         unknown_messages=descriptor.unknown_messages,
+        working_folder=working_folder,
     )
 
 

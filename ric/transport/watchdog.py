@@ -5,12 +5,14 @@ The thread also lets a run start from code that is already inside an event loop,
 
 import asyncio
 import ctypes
+import os
 import sys
 import threading
 import traceback
 from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -36,6 +38,7 @@ def run_watched(
         except BaseException as error:
             outcome.set_exception(error)
 
+    home = Path.cwd()
     thread = threading.Thread(target=run, name="riclab lockstep", daemon=True)
     thread.start()
     try:
@@ -51,6 +54,8 @@ def run_watched(
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
             loop.call_soon_threadsafe(loop.stop)
             thread.join(1)
+        # An app may have gone elsewhere, and the caller's paths are relative to where it was.
+        os.chdir(home)
 
 
 @contextmanager
@@ -79,9 +84,8 @@ def _describe_hang(app: LocalLink, loop: SettlingLoop, thread: threading.Thread,
     while stack[1:] and any(part in stack[0].filename for part in _NOT_THE_APPS):
         del stack[0]
     when = f"for more than {timeout_s:g} s at {app.endpoint.clock.now_ms} ms"
-    return (
-        f"app {app.label} hung {when}.{advice}\nTraceback (most recent call last):\n{''.join(stack.format()).rstrip()}"
-    )
+    where = "".join(stack.format()).rstrip()
+    return f"app {app.endpoint.name} hung {when}.{advice}\nTraceback (most recent call last):\n{where}"
 
 
 _NOT_THE_APPS = (threading.__file__, *asyncio.__path__, *sys.modules["ric"].__path__)

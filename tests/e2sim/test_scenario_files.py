@@ -54,7 +54,7 @@ def test_a_byte_order_mark_and_windows_line_ends_are_accepted(path):
         (b"\ntick_ms = = 1", "line 2"),
         (b"name = '\xff'", "utf-8"),
         (b'tick_ms = "fast"', "tick_ms: Input should be a valid integer"),
-        (b"ues = 5", "ues: Input should be"),
+        (b"ues = 5", "ues: expected a table with the keys count, "),
         (b"duration_s = nan", "duration_s: Input should be"),
         (b"ues.car.speed_m_s = [9, 3]", "ues.car.speed_m_s: give the lower value first"),
         (b"version = 2\nweather = 'rain'", "scenario version 2 is newer"),

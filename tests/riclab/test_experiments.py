@@ -131,3 +131,34 @@ def test_a_worker_that_dies_fails_the_study(tmp_path):
     (tmp_path / "crash.py").write_text(source)
     with pytest.raises(riclab.RunError, match="ended with status 7"):
         riclab.compare(apps=[tmp_path / "crash.py"], seeds=4, jobs=2, settings=SHORT)
+
+
+WANDERER = """
+import os
+from ric.sdk import XApp
+
+os.chdir(os.path.dirname(__file__))
+
+class Wanderer(XApp):
+    def on_start(self):
+        with open("log.txt", "a") as log:
+            log.write("started\\n")
+"""
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_app_that_changes_folder_moves_only_its_own_paths(tmp_path, monkeypatch, jobs):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app" / "wanderer.py").write_text(WANDERER)
+    riclab.compare(apps="app/wanderer.py", seeds=2, jobs=jobs, settings=SHORT)
+    short_run("app/wanderer.py", record="run.mcap")
+    assert (tmp_path / "run.mcap").is_file()
+    assert (tmp_path / "app" / "log.txt").read_text() == "started\n" * 3
+
+
+def test_messages_too_large_for_a_frame_fail_the_run(tmp_path):
+    code = "def on_start(self):\n        for _ in range(2): self.rmr_send(bytes(40 * 2**20), 30000)"
+    (tmp_path / "bulky.py").write_text(f"from ric.sdk import XApp\nclass Bulky(XApp):\n    {code}\n")
+    with pytest.raises(riclab.RunError, match="80 MB of messages at once are more than the 64 MB of a frame"):
+        short_run(tmp_path / "bulky.py", transport="zmq")

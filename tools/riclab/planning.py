@@ -5,7 +5,7 @@ from pathlib import Path
 
 from e2sim.scenario import Scenario
 from ric.sdk.app import App
-from ric.sdk.loading import AppSpec
+from ric.sdk.loading import AppSpec, installed_apps
 from ric_schemas.errors import InputError
 from riclab.learning.seeds import require_evaluation_seed
 from riclab.notation import parse_entry
@@ -33,6 +33,8 @@ def plan(
     **options: object,
 ) -> Job:
     """A job whose scenario, recording and apps have all been read."""
+    if isinstance(scenario, str | Path) and (Path(scenario).suffix == ".py" or scenario in installed_apps()):
+        raise InputError(f"{scenario} is an app, not a scenario; give it as --app {scenario}")
     loaded = load_scenario(scenario, settings)
     for key in settings if settings and trace else ():
         if not key.startswith(_RECORDING_KEYS):

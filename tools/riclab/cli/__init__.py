@@ -1,5 +1,6 @@
 """The `riclab` command. Each subcommand is a thin shell that imports what it needs only when it runs."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -47,12 +48,10 @@ def _riclab(
 def main() -> None:
     # A shell starts background jobs with this signal ignored, and Python would leave it so.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Python searches all objects for garbage several times as it exits. Once is enough, and saves 0.3 s.
+    atexit.register(lambda: (gc.collect(), gc.freeze()))
     try:
         app()
     except RiclabError as error:
         print(f"riclab: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        # Python searches all objects for garbage several times as it exits. Once is enough, and saves 0.3 s.
-        gc.collect()
-        gc.freeze()

@@ -82,7 +82,11 @@ def _show_study(
 
     configure_logging("warning", once=True)
     try:
-        with apps_print_to_stderr(), _progress_bar() as progress:
+        with (
+            _if_interrupted(out and f"The same command resumes the study in {out}."),
+            apps_print_to_stderr(),
+            _progress_bar() as progress,
+        ):
             comparison = study(jobs=jobs, cluster=cluster, out=out, progress=progress)
     except riclab.StudyError as error:
         if any(row.ranked for row in error.comparison.apps):
@@ -110,7 +114,7 @@ def run(
     from riclab.notation import parse_settings
 
     configure_logging("warning", once=True)
-    with apps_print_to_stderr():
+    with _if_interrupted(record and f"What was recorded so far is in {record}.partial."), apps_print_to_stderr():
         result = riclab.run(
             scenario,
             apps or "a3",
@@ -137,6 +141,15 @@ def apps_print_to_stderr() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+
+
+@contextmanager
+def _if_interrupted(advice: str | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted.", advice or "Nothing was saved.", file=sys.stderr)
+        raise
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A worker process: takes requests as JSON lines on standard input, and lives only as long as that stays open."""
 
-import gc
 import json
 import os
 import sys
@@ -40,10 +39,6 @@ def main() -> None:
             reply = [type(error).__name__, str(error)]
         except Exception:
             reply = ["RunError", traceback.format_exc()]
-        # A worker is killed when it is no longer needed, so a file that an app left open has to be closed now.
-        gc.collect()
-        if not gc.get_freeze_count():
-            gc.freeze()
         replies.write(to_json(reply) + b"\n")
         replies.flush()
 

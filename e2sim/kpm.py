@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from e2sim.ran.measurements import Measurements
 from e2sim.ran.network import Network
-from e2sim.ran.procedures import Records
+from e2sim.ran.procedures import Records, snapshot
 from e2sim.reporters import Period, Reporter
 from ric_schemas.columns import BoolArray, Float64Array, Int64Array
 from ric_schemas.errors import unknown
@@ -36,8 +38,15 @@ class _Window:
     def prbs(self) -> int:
         return self.network.scenario.radio.prbs
 
+    @cached_property
+    def levels(self) -> Measurements:
+        """What UEs measure at the end of the period."""
+        return self.network.measure(self.rows, 1)
+
     def count(self, counter: str) -> Float64Array:
-        grown: Float64Array = (self.after[counter] - self.before[counter]).astype(float)
+        grown: Float64Array = (self.after[counter][self.rows] - self.before[counter][self.rows]).astype(
+            float, copy=False
+        )
         return grown
 
     def per_ms(self, counter: str) -> Float64Array:
@@ -46,13 +55,9 @@ class _Window:
     def constant(self, value: float) -> Float64Array:
         return np.full(len(self.rows), value, float)
 
-    def radio(self, column: str) -> Float64Array:
-        """What UEs measure at the end of the period."""
-        return np.asarray(getattr(self.network.measure(self.rows, 1), column), float)
-
     def cqi(self) -> Float64Array:
         bit_hz = self.network.ues["rate_kbps"][self.rows] / self.network.bandwidth_khz
-        return np.asarray(np.searchsorted(_CQI_BIT_HZ, bit_hz, side="right"), float)
+        return _CQI_BIT_HZ.searchsorted(bit_hz, side="right").astype(float)
 
 
 _Formula = Callable[[_Window], Float64Array]
@@ -84,9 +89,9 @@ UE_MEASUREMENTS: dict[str, _Formula] = {
     "RRU.PrbUsedDl": lambda w: w.prbs * w.per_ms("share_ms"),
     "RRU.PrbAvailDl": lambda w: w.prbs * (1 - w.per_ms("share_ms")),
     **_VOLUMES,
-    "RSRP": lambda w: w.radio("serving_rsrp_dbm"),
-    "RSRQ": lambda w: w.radio("serving_rsrq_db"),
-    "SINR": lambda w: w.radio("serving_sinr_db"),
+    "RSRP": lambda w: w.levels.serving_rsrp_dbm.astype(float),
+    "RSRQ": lambda w: w.levels.serving_rsrq_db.astype(float),
+    "SINR": lambda w: w.levels.serving_sinr_db.astype(float),
     "CQI": _Window.cqi,
     **_BEYOND_THE_DOWNLINK,
 }
@@ -121,14 +126,14 @@ class KpmReporter(Reporter):
         self._counters = network.cell_counters if definition.style == 1 else network.counters
         self._check(period_ms)
         self._granule = Period(definition.granularity_period_ms or period_ms, network.now_ms)
-        self._start_ms, self._before = network.now_ms, self._counters.copy()
+        self._start_ms, self._before = network.now_ms, snapshot(self._counters)
         self._granules: list[KpmMessage] = []
 
     def report(self) -> KpmMessage | None:
         now_ms = self._network.now_ms
         if self._granule.ended(now_ms):
             self._granules.append(self._collect())
-            self._start_ms, self._before = now_ms, self._counters.copy()
+            self._start_ms, self._before = now_ms, snapshot(self._counters)
         if not (self._period.ended(now_ms) and self._granules):
             return None
         granules, self._granules = self._granules, []
@@ -144,30 +149,34 @@ class KpmReporter(Reporter):
 
     def _collect(self) -> KpmMessage:
         network, definition = self._network, self._definition
-        if definition.style == 1:
-            rows = cells = np.flatnonzero(network.cells.gnb == self._gnb)
-        else:
-            rows = network.ues_of(self._gnb)
-            rows = rows[np.isin(rows, definition.ue_ids)] if definition.ue_ids else rows
-            cells = network.serving[rows]
-        window = _Window(self._before[rows], self._counters[rows], network.now_ms - self._start_ms, network, rows)
+        of_cells = definition.style == 1
+        rows = np.flatnonzero(network.cells.gnb == self._gnb) if of_cells else network.ues_of(self._gnb)
+        cell = network.cells.id if of_cells else network.cells.id[network.serving]
+        if definition.ue_ids:
+            rows = rows[np.isin(rows, definition.ue_ids)]
+        if definition.cell is not None:
+            rows = rows[cell[rows] == definition.cell]
+        window = _Window(self._before, self._counters, network.now_ms - self._start_ms, network, rows)
+        if definition.conditions:
+            window = replace(window, rows=rows[self._passing(window, definition.conditions)])
 
+        if definition.style == 3:
+            rows, values = self._each_where_it_passes(window)
+        else:
+            rows, values = window.rows, {each.name: self._value(each.name, window) for each in definition.measurements}
+        starts_ms = np.full(len(rows), self._start_ms)
+        return KpmMessage(collect_start_ms=starts_ms, cell=cell[rows], ue_id=None if of_cells else rows, values=values)
+
+    def _each_where_it_passes(self, window: _Window) -> tuple[Int64Array, dict[str, Float64Array]]:
+        """The UEs that meet the conditions of any measurement, and their values."""
         values: dict[str, Float64Array] = {}
-        wanted = np.zeros(len(rows), bool)
-        passed_shared = self._passing(window, definition.conditions)
-        for measurement in definition.measurements:
-            name, passed = measurement.name, passed_shared & self._passing(window, measurement.conditions)
+        wanted = np.zeros(len(window.rows), bool)
+        for measurement in self._definition.measurements:
+            name, passed = measurement.name, self._passing(window, measurement.conditions)
             # A measurement that is listed twice has a value where either list of conditions is met.
             values[name] = np.where(passed, self._value(name, window), values.get(name, np.nan))
             wanted |= passed
-        if definition.cell is not None:
-            wanted &= network.cells.id[cells] == definition.cell
-        return KpmMessage(
-            collect_start_ms=np.full(wanted.sum(), self._start_ms),
-            cell=network.cells.id[cells[wanted]],
-            ue_id=None if definition.style == 1 else rows[wanted],
-            values={name: column[wanted] for name, column in values.items()},
-        )
+        return window.rows[wanted], {name: column[wanted] for name, column in values.items()}
 
     def _value(self, name: str, window: _Window) -> Float64Array:
         unsupported = math.isnan(self._network.radio.noise_mw) and name.startswith(_NEEDING_SINR)

@@ -6,7 +6,7 @@ import numpy as np
 
 from e2sim.ran.compiled import kernel
 from e2sim.ran.network import Network
-from e2sim.ran.procedures import Records
+from e2sim.ran.procedures import Records, snapshot
 from e2sim.ran.radio import ModelRadio, RecordedRadio
 from e2sim.reporters import Period
 from ric_schemas.columns import Float64Array
@@ -27,7 +27,7 @@ class O1Collector:
         self._period = Period(PERIOD_MS, network.now_ms)
         self._samples: list[tuple[object, ...]] = []
         self._sampled_ms = self._start_ms = network.now_ms
-        self._before = network.counters.copy()
+        self._before = snapshot(network.counters)
 
     def collect(self) -> O1Data | None:
         """Call once after each tick, before the next. Returns the data of a period when it ends."""
@@ -50,7 +50,7 @@ class O1Collector:
             cells=self._cells,
             flight_plans=tuple(network.radio.flight_plans(now_ms)),
         )
-        self._samples, self._start_ms, self._before = [], now_ms, network.counters.copy()
+        self._samples, self._start_ms, self._before = [], now_ms, snapshot(network.counters)
         return data
 
     def _locate(self, now_ms: int) -> tuple[Float64Array, Float64Array]:

@@ -180,7 +180,7 @@ class RanControl:
         missing = set(wanted)
         owner: dict[int, str] = {}
         for (name, _), seen in reversed(self._subscriptions.sightings.items()):
-            found = missing.intersection(seen.tolist())
+            found = missing & seen.ues
             owner |= dict.fromkeys(found, name)
             if not (missing := missing - found):
                 break

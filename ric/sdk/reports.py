@@ -9,6 +9,9 @@ from ric_schemas.errors import unknown
 from ric_schemas.identifiers import NO_CELL
 from ric_schemas.rc import MobilityEvent
 
+_ROWS_AT_ONCE = 100
+"""The lists of many more rows would keep setting off the garbage collector."""
+
 
 class Neighbour(NamedTuple):
     cell: int
@@ -59,10 +62,14 @@ class UeMeasurements:
         return UeMeasurements(self.node, self.time_ms, *(getattr(self, name)[chosen] for name in UeMeasurement._fields))
 
     def __iter__(self) -> Iterator[UeMeasurement]:
-        heard = (self.neighbour_cell != NO_CELL).sum(axis=1).tolist()
-        columns = (getattr(self, name).tolist() for name in UeMeasurement._fields)
-        for count, ue, cell, rsrp, rsrq, sinr, *neighbours in zip(heard, *columns, strict=True):
-            yield UeMeasurement(ue, cell, rsrp, rsrq, sinr, *(column[:count] for column in neighbours))
+        columns = [getattr(self, name) for name in UeMeasurement._fields]
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            block = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
+            for ue in map(UeMeasurement._make, zip(*block, strict=True)):
+                if NO_CELL in ue.neighbour_cell:
+                    heard = ue.neighbour_cell.index(NO_CELL)
+                    del ue.neighbour_cell[heard:], ue.neighbour_rsrp_dbm[heard:], ue.neighbour_rsrq_db[heard:]
+                yield ue
 
 
 class UeEvent(NamedTuple):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ric.sdk.nodes import Node
@@ -65,10 +66,21 @@ class Subscription:
         self._table.cancel(self)
 
 
+class Sighting:
+    """The UEs of one report."""
+
+    def __init__(self, ue_id: Int64Array) -> None:
+        self._ue_id = ue_id
+
+    @cached_property
+    def ues(self) -> set[int]:
+        return set(self._ue_id.tolist())
+
+
 class Subscriptions:
     def __init__(self, session: Session) -> None:
         self.by_id: dict[int, tuple[Subscription, ...]] = {}
-        self.sightings: dict[tuple[str, int], Int64Array] = {}
+        self.sightings: dict[tuple[str, int], Sighting] = {}
         """The UEs in the latest report of each node and subscription, newest last."""
         self._session = session
         self._all: list[Subscription] = []
@@ -118,7 +130,7 @@ class Subscriptions:
             if report.ue_id is not None and kind in _SHOWING_UES:
                 key = message.node, message.subscription_id
                 self.sightings.pop(key, None)
-                self.sightings[key] = report.ue_id
+                self.sightings[key] = Sighting(report.ue_id)
             self._session.handlers.call(subscription.handler, report)
 
     def _request(self, subscription: Subscription, node: Node) -> None:

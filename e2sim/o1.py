@@ -28,6 +28,9 @@ class O1Collector:
         self._samples: list[tuple[object, ...]] = []
         self._sampled_ms = self._start_ms = network.now_ms
         self._before = snapshot(network.counters)
+        # With no UEs, so that the kernel is compiled now, and not at the first tick on the wall clock.
+        nobody = np.empty((0, 3))
+        _turn_into_fix(np.empty((2, 0, 3)), nobody, 1.0, nobody, nobody, np.zeros(2), 0.0, 0.0)
 
     def collect(self) -> O1Data | None:
         """Call once after each tick, before the next. Returns the data of a period when it ends."""

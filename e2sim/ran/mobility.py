@@ -61,6 +61,10 @@ class Mobility:
                 route, progress = flight.fly(progress)
                 self.flights += [flight] if flight.is_filed else []
             self._start(route, progress)
+        # With no UEs, so that the kernel is compiled now, and not at the first tick on the wall clock.
+        _steer(
+            self.position_m, self.velocity_m_s, self._course[:0], self._acceleration, self._height_m, 0.0, self._arrived
+        )
 
     def advance(self, seconds: float) -> None:
         state = self.position_m, self.velocity_m_s, self._course, self._acceleration, self._height_m

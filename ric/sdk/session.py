@@ -36,7 +36,9 @@ class Session(Endpoint):
             mt.RIC_ERROR_INDICATION: self._note_error,
         }
         """What happens to each type of message that answers no request."""
-        self._registration = Registration(name=name, version=version, priority=priority)
+        self._registration = Registration.from_user(
+            {"name": name, "version": version, "priority": priority}, f"app {name!r}"
+        )
         self._welcomes = 0
         self._noted: set[str] = set()
 

@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+COUNT_COMPILATIONS = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from ric.sdk.loading import AppSpec
+from riclab.planning import plan
+from riclab.runs import local, parts
+
+def loaded():
+    return {(each.__name__, len(each.overloads)) for each in gc.get_objects() if isinstance(each, Dispatcher)}
+
+job = plan("hex-macro", {"ues.count": 30, "layout.sites": 3, "duration_s": 1}, None, apps=[AppSpec("load-balance")])
+simulator = parts.build_simulator(job, o1=True)
+before = loaded()
+parts.build_simulator = lambda *_: simulator
+assert local.run_here(job).kpis.handovers
+print(sorted(loaded() - before))
+"""
+
+
+def test_every_kernel_is_loaded_before_the_first_tick():
+    """On the wall clock a node that is busy compiling falls silent, and the RIC drops it."""
+    done = subprocess.run([sys.executable, "-c", COUNT_COMPILATIONS], capture_output=True, text=True)
+    assert done.stdout == "[]\n", done.stderr

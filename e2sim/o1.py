@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from e2sim.ran.compiled import kernel
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import Records, snapshot
 from e2sim.ran.radio import ModelRadio, RecordedRadio
 from e2sim.reporters import Period
 from ric_schemas.columns import Float64Array
+from ric_schemas.kernels import kernel
 from ric_schemas.o1 import PERIOD_MS, O1Cells, O1Data, O1Feedback, O1History
 
 _COUNTED = ("outage_ms", "handovers", "ping_pongs", "handover_failures", "reestablishments")

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from e2sim.ran.compiled import atan2_deg, f32, kernel
+from e2sim.ran.compiled import atan2_deg, f32
 from e2sim.scenario import Antenna
 from ric_schemas.columns import Float32Array, Int64Array
+from ric_schemas.kernels import kernel
 
 ELEMENT_PEAK_DBI = 8.0
 ELEMENT_FLOOR_DB = 30.0

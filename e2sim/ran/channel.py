@@ -12,12 +12,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from e2sim.ran.antenna import add_sector_gain, column_gain_db
-from e2sim.ran.compiled import atan2_deg, f32, kernel, start_numba
+from e2sim.ran.compiled import atan2_deg, f32, start_numba
 from e2sim.ran.fields import POINTS_PER_DECORRELATION, draw_fields, sample
 from e2sim.ran.layout import deploy
 from e2sim.ran.pathloss import AERIAL_ABOVE_M, DECORRELATION, LIGHT_M_S, MIN_DISTANCE_M, propagation
 from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 # The leading bits of a float are its logarithm, near enough. Those of the squared distance pick one of 64 bins per
 # doubling of distance.

@@ -1,26 +1,17 @@
-"""The decorator for per-link kernels, and arithmetic for them that the compiler can turn into SIMD code.
+"""Arithmetic for the per-link kernels that the compiler can turn into SIMD code.
 
 Library calls such as `exp` stop a loop from being vectorised, so these are polynomials. They use only IEEE basic
 operations, without fast-math. Numba's cache does not notice a change to this file: run `make clean` after one.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 
-F = TypeVar("F", bound=Callable[..., Any])
+from ric_schemas.kernels import F as F
+from ric_schemas.kernels import kernel as kernel
+
 f32 = np.float32
-
-
-def kernel(function: F) -> F:
-    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
-
-
-def inlined(function: F) -> F:
-    """For a kernel's callee that takes arrays, since a real call would count their references each time."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
 
 
 @kernel

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import fft
 
-from e2sim.ran.compiled import f32, inlined
+from e2sim.ran.compiled import f32
 from ric_schemas.columns import Float32Array
+from ric_schemas.kernels import inlined
 
 POINTS = 384
 POINTS_PER_DECORRELATION = 8

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2sim.ran.compiled import db_to_linear, f32, kernel
+from e2sim.ran.compiled import db_to_linear, f32
 from ric_schemas.columns import Float32Array, Int64Array
 from ric_schemas.identifiers import NO_CELL
+from ric_schemas.kernels import kernel
 
 # A level and its cell are packed into one integer, so that ranking is a branch-free chain of minima and maxima.
 STEPS_PER_DB = 128

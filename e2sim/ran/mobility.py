@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from e2sim.ran.compiled import kernel
 from e2sim.ran.flights import Flight, planned_routes
 from e2sim.ran.layout import Area
 from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, GivenRoute, Leg, Traveller
 from e2sim.scenario import MODES, Mode, Movement, Scenario, Ues
 from ric_schemas.columns import Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 ARRIVAL_M = 0.05
 LONGEST_STEP_S = 0.1

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from e2sim.ran.compiled import db_to_linear, kernel
+from e2sim.ran.compiled import db_to_linear
 from e2sim.ran.scheduler import shares
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 from ric_schemas.rc import MobilityEvent
 
 Records = NDArray[Any]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2sim.ran.compiled import kernel
 from ric_schemas.columns import Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 _HALVINGS = 52
 """As many as a float has bits."""

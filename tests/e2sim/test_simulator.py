@@ -11,7 +11,7 @@ from riclab.runs import local, parts
 def loaded():
     return {(each.__name__, len(each.overloads)) for each in gc.get_objects() if isinstance(each, Dispatcher)}
 
-job = plan("hex-macro", {"ues.count": 30, "layout.sites": 3, "duration_s": 1}, None, apps=[AppSpec("load-balance")])
+job = plan("hex-macro", {"ues.count": 30, "layout.sites": 3}, None, apps=[AppSpec("load-balance")])
 simulator = parts.build_simulator(job, o1=True)
 before = loaded()
 parts.build_simulator = lambda *_: simulator

@@ -1,15 +1,16 @@
 """Test an app without a simulator: feed it reports, and see its controls. It runs on the real RIC and SDK."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from ric.core import Ric
 from ric.sdk.loading import AppSpec, configure
+from ric.sdk.scripted_node import NODE, Definition, Handover, Report, ScriptedNode, Ue, kpm_report, measurement_report
 from ric.sdk.session import Session
 from ric.sdk.xapp import XApp
 from ric.sdk.xapp_host import XAppHost
@@ -17,42 +18,19 @@ from ric.sdl import open_sdl
 from ric.transport.endpoint import Endpoint
 from ric.transport.lockstep import Conductor, LocalLink
 from ric.transport.watchdog import lockstep_loop, run_watched
-from ric_schemas import a1, e2ap, kpm, rc
+from ric_schemas import a1, kpm, rc
 from ric_schemas import message_types as mt
 from ric_schemas.errors import InputError
-from ric_schemas.identifiers import NO_CELL, Cause
+from ric_schemas.identifiers import NO_CELL
 from ric_schemas.message import NO_SUBSCRIPTION, Message
 from ric_schemas.session import Welcome
 
-NODE = "gnb_001_001_00000001"
+__all__ = ["NODE", "Handover", "Harness", "Ue"]
+
 _BUILT_IN_TYPES = {
     a1.TRAFFIC_STEERING_PREFERENCE: a1.TRAFFIC_STEERING_PREFERENCE_ID,
     "OSC_TrafficSteeringThreshold_1.0.0": a1.TRAFFIC_STEERING_THRESHOLD_ID,
 }
-_KPM = e2ap.RanFunction(
-    id=2,
-    short_name=kpm.SHORT_NAME,
-    oid=kpm.OID,
-    styles=tuple(e2ap.Style(service="report", style=style, name=name) for style, name in kpm.STYLE_NAMES.items()),
-)
-
-_Definition = TypeVar("_Definition", bound=e2ap.ActionDefinition)
-_Report = e2ap.IndicationMessage | None
-
-
-@dataclass(frozen=True)
-class Ue:
-    """One row of a measurement report. `rsrp_dbm` maps cells to levels, the serving cell among them."""
-
-    ue_id: int
-    serving: int
-    rsrp_dbm: Mapping[int, float]
-    sinr_db: float = np.nan
-
-
-class Handover(NamedTuple):
-    ue_id: int
-    target_cell: int
 
 
 class Harness:
@@ -70,7 +48,7 @@ class Harness:
             raise InputError(f"{configured.name} is an rApp, and the harness runs xApps; try it with riclab.run")
         self._host = XAppHost(configured, seed, open_sdl(None))
         self.app: Any = self._host.app
-        self._node, self._other_app = _ScriptedNode(cells), _OtherApp()
+        self._node, self._other_app = ScriptedNode(cells), _OtherApp()
         self.handovers = self._node.handovers
         """All that the app has asked for, as (UE, target cell)."""
         self.quotas = self._node.quotas
@@ -81,6 +59,7 @@ class Harness:
         """What the app has sent to other apps."""
 
         self._type_ids = dict(_BUILT_IN_TYPES)
+        self._apps_folder: Path | None = None
         self._exit = ExitStack()
         self._loop = self._exit.enter_context(lockstep_loop())
         self._links = [LocalLink(endpoint, self._loop) for endpoint in (self._node, self._other_app, self._host)]
@@ -101,27 +80,27 @@ class Harness:
     def close(self) -> None:
         with self._exit:
             if not (self._host.error or self._loop.is_closed()):
-                run_watched(self._loop, self._conductor.stop(), self._links)
+                self._run(self._conductor.stop())
 
     def advance(self, milliseconds: int) -> list[Handover]:
         """Let time pass, so that the app's timers fire."""
         before = len(self.handovers)
-        run_watched(self._loop, self._conductor.run_until(self._ric.clock.now_ms + milliseconds), self._links)
+        self._run(self._conductor.run_until(self._ric.clock.now_ms + milliseconds))
         return self.handovers[before:]
 
     def measure(self, *ues: Ue, after_ms: int = 100) -> list[Handover]:
         """Send a measurement report, `after_ms` after whatever came before."""
         if not all(isinstance(ue, Ue) for ue in ues):
             raise TypeError("measure takes each Ue as an argument of its own; for a list, write measure(*ues)")
-        return self._report(after_ms, rc.MeasurementDefinition, lambda wanted: _measurements(ues, wanted.neighbours))
+        return self._report(after_ms, rc.MeasurementDefinition, lambda wanted: measurement_report(ues, wanted))
 
     def cell_kpm(self, values: Mapping[int, Mapping[str, float]], after_ms: int = 0) -> list[Handover]:
         """Send a KPM report on cells, given as `{cell: {measurement: value}}`."""
-        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: _kpm(values, wanted))
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: kpm_report(values, wanted))
 
     def ue_kpm(self, values: Mapping[int, Mapping[str, float]], cell: int = 0, after_ms: int = 0) -> list[Handover]:
         """Send a KPM report on UEs of one cell, given as `{ue: {measurement: value}}`."""
-        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: _kpm(values, wanted, cell))
+        return self._report(after_ms, kpm.KpmDefinition, lambda wanted: kpm_report(values, wanted, cell))
 
     def event(
         self, ue_id: int, event: rc.MobilityEvent, source_cell: int, target_cell: int = NO_CELL
@@ -170,6 +149,16 @@ class Harness:
         """Send enrichment information, as the mediator would."""
         return self.send(mt.A1_EI_DATA_DELIVERY, a1.EnrichmentDelivery(ei_job_id=job, payload=payload).encode())
 
+    def _run(self, work: Awaitable[None]) -> None:
+        """An app that changes its working folder stays there from call to call, and the test stays in its own."""
+
+        async def in_the_apps_folder(home: Path) -> None:
+            os.chdir(self._apps_folder or home)
+            await work
+            self._apps_folder = None if Path.cwd() == home else Path.cwd()
+
+        run_watched(self._loop, in_the_apps_folder(Path.cwd()), self._links)
+
     def _identify(self, policy_type: int | str) -> tuple[int, str]:
         """Both ids of a policy type, since the app may have subscribed by either."""
         if isinstance(policy_type, str):
@@ -177,9 +166,7 @@ class Harness:
         names = {type_id: name for name, type_id in self._type_ids.items()}
         return policy_type, names.get(policy_type, str(policy_type))
 
-    def _report(
-        self, after_ms: int, kind: type[_Definition], content: Callable[[_Definition], _Report]
-    ) -> list[Handover]:
+    def _report(self, after_ms: int, kind: type[Definition], content: Callable[[Definition], Report]) -> list[Handover]:
         """`content` gives the report for a subscription of that kind, or None if there is none for it."""
         if after_ms < 0:
             raise ValueError(f"time cannot go back: after_ms is {after_ms}")
@@ -192,6 +179,8 @@ class Harness:
 
 
 class _OtherApp(Session):
+    """Stands in for the mediator and for other apps."""
+
     def __init__(self) -> None:
         super().__init__("harness")
         self.received: list[Message] = []
@@ -204,87 +193,3 @@ class _OtherApp(Session):
             self.received.append(message)
         else:
             super().receive(message)
-
-
-class _ScriptedNode(Endpoint):
-    def __init__(self, cells: Iterable[int]) -> None:
-        super().__init__(NODE)
-        self.handovers: list[Handover] = []
-        self.quotas: dict[int, tuple[int, int]] = {}
-        self.refuse: dict[int, Cause] = {}
-        self._cells = tuple(e2ap.Cell(id=cell, pci=cell % 1008, max_ues=16) for cell in cells)
-        self._actions: dict[int, e2ap.Action] = {}
-
-    def report(self, kind: type[_Definition], content: Callable[[_Definition], _Report]) -> None:
-        for subscription_id, action in self._actions.items():
-            if isinstance(action.definition, kind) and (message := content(action.definition)):
-                indication = e2ap.Indication(action_id=action.id, sequence_number=0, message=message)
-                self.send(Message(mt.RIC_INDICATION, indication, NODE, subscription_id))
-
-    def receive(self, message: Message) -> None:
-        match message.type:
-            case mt.RICLAB_WELCOME:
-                functions = _KPM, e2ap.RC_FUNCTION
-                setup = e2ap.SetupRequest(plmn="00101", gnb_id=1, ran_functions=functions, cells=self._cells)
-                self.send(Message(mt.RIC_E2_SETUP_REQ, setup, NODE))
-            case mt.RIC_SUB_REQ:
-                action = self._actions[message.subscription_id] = message.read(e2ap.SubscriptionRequest).actions[0]
-                self.send(message.reply(mt.RIC_SUB_RESP, e2ap.SubscriptionResponse(actions_admitted=(action.id,))))
-            case mt.RIC_SUB_DEL_REQ:
-                self._actions.pop(message.subscription_id, None)
-                self.send(message.reply(mt.RIC_SUB_DEL_RESP))
-            case mt.RIC_E2_RESET_REQ:
-                self._actions.clear()
-                self.send(message.reply(mt.RIC_E2_RESET_RESP))
-            case mt.RIC_CONTROL_REQ:
-                self._take_control(message)
-
-    def _take_control(self, request: Message) -> None:
-        control = request.read(e2ap.ControlRequest).message
-        ues = control.ue_id.tolist()
-        if isinstance(control, rc.HandoverControl):
-            self.handovers += map(Handover, ues, control.target_cell.tolist())
-        elif isinstance(control, rc.PrbQuotaControl):
-            limits = zip(control.min_pct.tolist(), control.max_pct.tolist(), strict=True)
-            self.quotas.update(zip(ues, limits, strict=True))
-        refusals = tuple(
-            e2ap.Refusal(row=row, ue_id=ue, cause=self.refuse[ue], detail="the test refuses this UE")
-            for row, ue in enumerate(ues)
-            if ue in self.refuse
-        )
-        self.send(request.reply(*e2ap.control_outcome(len(ues), refusals)))
-
-
-def _measurements(ues: Sequence[Ue], neighbours: int) -> rc.MeasurementMessage:
-    cells = np.full((len(ues), neighbours), NO_CELL, np.int64)
-    levels = np.full(cells.shape, np.nan, np.float32)
-    for row, ue in enumerate(ues):
-        heard = [(cell, level) for cell, level in ue.rsrp_dbm.items() if cell != ue.serving and not np.isnan(level)]
-        for rank, (cell, level) in enumerate(sorted(heard, key=lambda pair: -pair[1])[:neighbours]):
-            cells[row, rank], levels[row, rank] = cell, level
-    return rc.MeasurementMessage(
-        ue_id=np.array([ue.ue_id for ue in ues], np.int64),
-        serving_cell=np.array([ue.serving for ue in ues], np.int64),
-        serving_rsrp_dbm=np.array([ue.rsrp_dbm.get(ue.serving, np.nan) for ue in ues], np.float32),
-        serving_rsrq_db=np.full(len(ues), np.nan, np.float32),
-        serving_sinr_db=np.array([ue.sinr_db for ue in ues], np.float32),
-        neighbour_cell=cells,
-        neighbour_rsrp_dbm=levels,
-        neighbour_rsrq_db=np.full_like(levels, np.nan),
-    )
-
-
-def _kpm(
-    rows: Mapping[int, Mapping[str, float]], wanted: kpm.KpmDefinition, cell: int | None = None
-) -> kpm.KpmMessage | None:
-    """The rows are cells, or with `cell` its UEs. Style 1 is the one that reports on cells."""
-    if (wanted.style == 1) != (cell is None):
-        return None
-    ids = np.array(list(rows), np.int64)
-    names = [measurement.name for measurement in wanted.measurements]
-    return kpm.KpmMessage(
-        collect_start_ms=np.zeros_like(ids),
-        cell=ids if cell is None else np.full_like(ids, cell),
-        ue_id=None if cell is None else ids,
-        values={name: np.array([row.get(name, np.nan) for row in rows.values()], float) for name in names},
-    )

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from ric.sdk import MobilityEvent, RApp
@@ -42,6 +45,17 @@ def test_an_event_arrives_with_its_time_and_cells():
         (event,) = ric.app.seen
     assert (event.event_ms, event.ue_id, event.source_cell, event.target_cell) == (250, 7, 1, 2)
     assert event.event == MobilityEvent.HANDOVER_FAILED
+
+
+def test_an_app_that_changes_folder_stays_there_and_leaves_the_test_where_it_was(tmp_path):
+    def subscribe(app):
+        os.chdir(tmp_path)
+        app.every(100, lambda: app.seen.append(Path.cwd()))
+
+    home = Path.cwd()
+    with listener(subscribe) as ric:
+        ric.advance(100)
+        assert (ric.app.seen, Path.cwd()) == ([tmp_path], home)
 
 
 def test_an_rapp_is_refused():

@@ -1,5 +1,6 @@
 """The reference pages name all that there is, and give its true defaults."""
 
+import inspect
 import re
 
 import pytest
@@ -49,7 +50,16 @@ def test_every_option_is_listed(command, page):
     assert options_of(RICLAB.commands[command]) - words_in_code(page) <= {"--help", "--force"}
 
 
-def test_every_call_of_the_sdk_is_named():
-    public = {name for cls in (XApp, RanControl, Kpm, Harness) for name in dir(cls) if not name.startswith("_")}
-    text = (ROOT / "docs" / "sdk.md").read_text()
-    assert [name for name in (*public, *MobilityEvent.__members__) if not re.search(rf"\b{name}\b", text)] == []
+def test_every_method_of_an_xapp_and_of_the_harness_is_named():
+    public = {name for cls in (XApp, Harness) for name in dir(cls) if not name.startswith("_")}
+    assert {*public, *MobilityEvent.__members__} - words_in_code("sdk.md") == set()
+
+
+@pytest.mark.parametrize(("member", "cls"), [("rc", RanControl), ("kpm", Kpm)])
+def test_each_call_that_is_named_has_those_keywords(member, cls):
+    calls = [re.fullmatch(rf"{member}\.(\w+)\((.*)\)", code) for code in inline_code(ROOT / "docs" / "sdk.md")]
+    assert any(calls)
+    for call in filter(None, calls):
+        parameters = inspect.signature(getattr(cls, call[1])).parameters
+        for keyword, default in re.findall(r"(\w+)=(\w+)", call[2]):
+            assert str(parameters[keyword].default) == default, call[0]

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 import riclab
 from ric.sdk.testing import Harness, Ue
+from short_runs import EXAMPLES
 
 
 @pytest.mark.parametrize("name", ["my-app", "x-app", "none", "class", "A3_plus"])
@@ -30,3 +33,9 @@ def test_a_name_that_cannot_work_is_refused_before_anything_is_written(tmp_path,
     with pytest.raises(riclab.InputError, match=name):
         riclab.new(tmp_path / name)
     assert not any(tmp_path.iterdir())
+
+
+def test_the_tutorial_shows_the_app_that_is_written(tmp_path):
+    written = riclab.new(tmp_path / "hasty").read_text()
+    without_docstrings = re.sub(r' *""".*"""\n\n', "", written)
+    assert without_docstrings in (EXAMPLES.parent / "docs" / "first-xapp.md").read_text()

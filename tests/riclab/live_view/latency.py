@@ -1,14 +1,13 @@
-"""Measures what open pages cost a RIC that serves 1,000 UEs. Run it with Python; it takes about three minutes.
+"""Measures what open pages cost a RIC that serves 1,000 UEs. Run it with Python on a quiet machine, for a minute.
 
-Two equal platforms run side by side, and the pages change over from one to the other in each round. A node in this
-process sends indications through each RIC in turn to an app in this process, so both meet the same load on the machine.
-A page is a process that asks as the real one does, and draws nothing.
+A node in this process sends indications through the RIC to an app in this process: first with no page open, then with
+three. A page is a process that asks as the real one does, and draws nothing.
 """
 
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
@@ -22,7 +21,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.message import Message, decode_frame, encode_frame
 from ric_schemas.session import Registration
 
-UES, PAGES, ROUNDS, ROUND_S, GAP_S = 1000, 3, 4, 15, 0.003
+UES, PAGES, ROUND_S, GAP_S = 1000, 3, 12, 0.003
 NODE = "bench"
 
 
@@ -50,23 +49,19 @@ def join(address):
     return node, app, wait_for(app, mt.RIC_SUB_RESP).subscription_id
 
 
-def latencies_us(addresses):
-    """(indications, RICs)"""
-    links = [join(address) for address in addresses]
+def latencies_us(address):
+    node, app, subscription_id = join(address)
+    # The RIC never reads it. Its size is that of ten measurements and three ids for each UE.
+    frame = encode_frame([Message(mt.RIC_INDICATION, bytes(13 * 8 * UES), NODE, subscription_id)])
     taken, end_s = [], time.monotonic() + ROUND_S
-    while time.monotonic() < end_s:
-        for node, app, subscription_id in links:
-            # The RIC never reads it. Its size is that of ten measurements and three ids for each UE.
-            frame = encode_frame([Message(mt.RIC_INDICATION, bytes(13 * 8 * UES), NODE, subscription_id)])
+    with node, app:
+        while time.monotonic() < end_s:
             sent_s = time.perf_counter()
             node.send(frame)
             wait_for(app, mt.RIC_INDICATION)
             taken.append(1e6 * (time.perf_counter() - sent_s))
             time.sleep(GAP_S)
-    for node, app, _ in links:
-        node.close()
-        app.close()
-    return np.reshape(taken, (-1, len(links)))
+    return taken
 
 
 def be_a_page(url):
@@ -79,45 +74,33 @@ def be_a_page(url):
             time.sleep(0.5)
 
 
-@contextmanager
-def pages_open(url, count):
-    with ExitStack() as stack:
-        for _ in range(count):
-            page = subprocess.Popen([sys.executable, __file__, url], stdout=subprocess.PIPE, start_new_session=True)
-            stack.enter_context(page)
-            stack.callback(page.kill)
-            page.stdout.readline()
-        yield
+def open_pages(url, stack):
+    command = [sys.executable, __file__, url]
+    pages = [stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE)) for _ in range(PAGES)]
+    for page in pages:
+        stack.callback(page.kill)
+    for page in pages:
+        page.stdout.readline()
 
 
-def cpu_s(processes):
-    return np.array([sum(process.cpu_times()[:2]) for process in processes])
-
-
-def measure_round(unwatched, watched):
-    rics = [psutil.Process(platform.pids["ric"]) for platform in (unwatched, watched)]
-    with pages_open(watched.http_url, PAGES):
-        while rics[0].children():
-            time.sleep(1)
-        processes = [*rics, *rics[1].children()]
-        before_s = cpu_s(processes)
-        taken = latencies_us([unwatched.ric, watched.ric])
-        load_pct = 100 * (cpu_s(processes) - before_s) / ROUND_S
-    print(f"{describe(taken)}; CPU % of both RICs and the worker {load_pct.round(1)}", flush=True)
-    return taken
-
-
-def describe(taken):
-    without, with_pages = np.percentile(taken, [10, 50, 90, 99], axis=0).round().T
-    return f"p10, p50, p90, p99 in µs: without pages {without}, with {with_pages}"
+def measure(label, platform):
+    ric = psutil.Process(platform.pids["ric"])
+    processes = dict(zip(("the RIC", "the worker"), [ric, *ric.children()], strict=False))
+    for process in processes.values():
+        process.cpu_percent()
+    median_us, p99_us = np.percentile(latencies_us(platform.ric), [50, 99])
+    shares = ", ".join(f"{name} {process.cpu_percent():.1f}%" for name, process in processes.items())
+    print(f"{label}: median {median_us:.0f} µs, 99th percentile {p99_us:.0f} µs; of a core, {shares}", flush=True)
 
 
 def main():
     options = {"ric_port": 0, "a1_port": 0, "http_port": 0, "mqtt_port": 0, "settings": {"ues.count": UES}}
-    with ExitStack() as stack:
-        pair = [stack.enter_context(riclab.up("hex-macro", ["a3"], log_level="error", **options)) for _ in range(2)]
-        taken = np.concatenate([measure_round(*pair[::step]) for step in (1, -1) * (ROUNDS // 2)])
-    print(f"All {len(taken)} pairs: {describe(taken)}")
+    with riclab.up("hex-macro", ["a3"], log_level="error", **options) as platform, ExitStack() as stack:
+        # The simulator's first ticks are still loading its kernels.
+        time.sleep(3)
+        measure("No page", platform)
+        open_pages(platform.http_url, stack)
+        measure(f"{PAGES} pages", platform)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ import { Playback } from "./playback.js";
 import { Viewport } from "./viewport.js";
 
 const MAX_LINKED_UES = 350;
+/** A crowd is drawn as specks, and seldom: a picture of it is costly, and hardly differs from the last. */
+const CROWD = 2500;
+const CROWD_EVERY_MS = 250;
 const MAX_LABELS = 30;
 const REACH_PX = 16;
 const TURN = 2 * Math.PI;
@@ -18,6 +21,7 @@ export class NetworkMap {
   #canvas = byId("map");
   #selected = null;
   #stale = true;
+  #crowded = false;
   #coloured = { frame: null };
   #viewport;
 
@@ -39,6 +43,7 @@ export class NetworkMap {
     let lastMs = 0;
     const animate = (nowMs) => {
       requestAnimationFrame(animate);
+      if (this.#crowded && !this.#stale && nowMs - lastMs < CROWD_EVERY_MS) return;
       if (this.playback.newest && (this.playback.advance(nowMs - lastMs) || this.#stale)) this.#draw();
       lastMs = nowMs;
     };
@@ -85,13 +90,16 @@ export class NetworkMap {
     if (this.#coloured.frame !== frame) this.#coloured = { frame, fills: colours(frame) };
 
     const isVisible = (spot) => spot && x.from < spot[0] && spot[0] < x.to && y.to < spot[1] && spot[1] < y.from;
-    const few = spots.filter(isVisible).length <= MAX_LINKED_UES;
+    const visible = spots.filter(isVisible).length;
+    this.#crowded = visible > CROWD;
+    const few = visible <= MAX_LINKED_UES;
     Object.assign(pen, { strokeStyle: "#c5ced6", lineWidth: 0.8 });
     if (few) spots.forEach((spot, row) => isVisible(spot) && line(pen, spot, cellSpots.get(serving[row])));
     spots.forEach((spot, row) => {
       if (!isVisible(spot)) return;
       pen.fillStyle = this.#coloured.fills[row];
-      circle(pen, spot, few ? 3.6 : 2.5).fill();
+      if (this.#crowded) pen.fillRect(spot[0] - 1, spot[1] - 1, 2, 2);
+      else circle(pen, spot, few ? 3.6 : 2.5).fill();
     });
     for (const [timeMs, ue, cell] of marks) {
       drawMark(pen, spots[frame.rows.get(ue)], cell, few && cellSpots.get(cell), playback.age(timeMs));

@@ -80,6 +80,7 @@ def test_checks_are_listed_without_being_run():
     listed = json.loads(command("ric", "--list", "--json", "--only", "ric.reset-*").stdout)["checks"]
 
     assert [check["id"] for check in listed] == ["ric.reset-by-app", "ric.reset-by-node"]
+    assert [rule.id for rule in list_checks(only="ric.reset-by-app")] == ["ric.reset-by-app"]
 
 
 @pytest.mark.parametrize(

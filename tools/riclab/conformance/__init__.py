@@ -63,6 +63,7 @@ def _choose(target: str | None, only: Sequence[str], skip: Sequence[str]) -> dic
     checks = {check.rule.id: check for name in SUITES if target in (None, name) for check in SUITES[name].checks}
 
     def matching(patterns: Sequence[str]) -> set[str]:
+        patterns = [patterns] if isinstance(patterns, str) else patterns
         for pattern in patterns:
             if not any(fnmatchcase(identity, pattern) for identity in checks):
                 raise InputError(unknown("check", pattern, checks))

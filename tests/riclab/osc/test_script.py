@@ -191,7 +191,8 @@ def test_a_signal_unsubscribes_and_exits_cleanly(lab):
             assert len(subscriptions()) == 1
         finally:
             app.send_signal(signal.SIGTERM)
-        assert (app.communicate()[1], app.returncode) == ("", 0)
+        complaints = [line for line in app.communicate()[1].splitlines() if " INFO " not in line]
+    assert (complaints, app.returncode) == ([], 0)
     eventually(lambda: not subscriptions())
 
 

@@ -47,7 +47,8 @@ class O1Collector:
         data = O1Data(
             start_ms=self._start_ms,
             end_ms=now_ms,
-            ue_id=self._ue_id,
+            # A payload makes its arrays read-only, and kernels would be compiled again for those.
+            ue_id=self._ue_id.copy(),
             history=O1History(**dict(zip(O1History.model_fields, columns, strict=True))),
             feedback=feedback(network, self._before),
             cells=self._cells,

@@ -9,10 +9,13 @@ from a1.documents import Document
 from a1.engine import DRAFT_07
 from a1.errors import NotFound
 from a1.validation import Schema
-from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE, TRAFFIC_STEERING_PREFERENCE_ID, TRAFFIC_STEERING_THRESHOLD_ID
+from ric_schemas.a1 import (
+    TRAFFIC_STEERING_PREFERENCE,
+    TRAFFIC_STEERING_PREFERENCE_ID,
+    TRAFFIC_STEERING_THRESHOLD,
+    TRAFFIC_STEERING_THRESHOLD_ID,
+)
 from ric_schemas.errors import unknown
-
-TRAFFIC_STEERING_THRESHOLD = "OSC_TrafficSteeringThreshold_1.0.0"
 
 
 @dataclass(frozen=True)

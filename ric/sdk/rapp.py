@@ -1,8 +1,9 @@
 """The class that an rApp extends, and its client of the A1 mediator."""
 
-import json
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
+
+from pydantic_core import to_json
 
 from ric.sdk.app import App
 from ric.sdk.promises import Promise
@@ -76,7 +77,7 @@ class RApp(App):
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, allow_nan=False, default=_from_numpy)
+    return to_json(value, fallback=_from_numpy).decode()
 
 
 def _from_numpy(value: Any) -> object:

@@ -27,6 +27,11 @@ SHUTDOWN_S = 1
 """How long open requests get to finish."""
 
 
+def bearer(token: str | None) -> dict[str, str]:
+    """The headers with which a client gets past a server's token."""
+    return {"authorization": f"Bearer {token}"} if token else {}
+
+
 def listen(address: Address, token: str | None) -> socket.socket:
     place = str(address).removeprefix("tcp://")
     if not (address.is_loopback or token):

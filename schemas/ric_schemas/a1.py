@@ -12,6 +12,7 @@ MEDIATOR = "a1mediator"
 
 TRAFFIC_STEERING_PREFERENCE = "ORAN_TrafficSteeringPreference_2.0.0"
 TRAFFIC_STEERING_PREFERENCE_ID = 20020
+TRAFFIC_STEERING_THRESHOLD = "OSC_TrafficSteeringThreshold_1.0.0"
 TRAFFIC_STEERING_THRESHOLD_ID = 20008
 
 TypeId = Annotated[int, Field(ge=1, lt=2**31)]

@@ -161,7 +161,7 @@ def _wait_until_up(
     supervisor: Supervisor, views: Address, a1: Address, token: str | None, nodes: int, apps: set[str]
 ) -> None:
     deadline_s = time.monotonic() + START_TIMEOUT_S
-    with httpx.Client(headers={"authorization": f"Bearer {token}"} if token else {}, trust_env=False) as client:
+    with httpx.Client(headers=http.bearer(token), trust_env=False) as client:
         while time.monotonic() < deadline_s:
             for component in supervisor.components:
                 if (status := component.process.poll()) is not None:

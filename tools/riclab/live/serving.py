@@ -120,12 +120,13 @@ async def serve_rapps(
     from a1.nonrt import RAppHost
     from a1.nonrt_link import NonRtLink
     from ric.sdl import open_sdl
+    from ric.transport.http import bearer
     from ric.transport.mqtt import Broker
 
     broker = Broker.parse(broker_url)
     speed = Welcome.from_user({"lockstep": False, "speed": speed}, "serve nonrt").speed
     _check_a1_url(a1_url)
-    headers = {"authorization": f"Bearer {access.token}"} if access.token else {}
+    headers = bearer(access.token)
     log.info("the non-RT host runs %s", ", ".join(app.name for app in apps) or "no rApp")
     with closing(open_sdl(sdl)) as store:
         async with httpx.AsyncClient(base_url=a1_url, headers=headers, trust_env=False) as mediator:

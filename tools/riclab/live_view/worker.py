@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from ric.transport import mqtt
+from ric.transport.http import bearer
 from ric_schemas import message_types as mt
 from ric_schemas.message import Message
 from ric_schemas.o1 import MQTT_TOPIC, O1Data
@@ -89,7 +90,7 @@ async def serve() -> None:
     questions = TypeAdapter(Question)
     sources = Sources(*incoming.unpack())
     broker = mqtt.Broker.parse(sources.broker_url)
-    headers = {"authorization": f"Bearer {sources.token}"} if sources.token else {}
+    headers = bearer(sources.token)
     policies = PolicyWatch(httpx.AsyncClient(base_url=sources.a1_url, headers=headers, trust_env=False, timeout=2))
     observer = Observer(broker, policies)
     async with asyncio.TaskGroup() as group:

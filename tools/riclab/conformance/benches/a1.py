@@ -17,6 +17,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import ValidationError
 
+from ric.transport.http import bearer
 from ric.transport.sockets import Address
 from ric_schemas import message_types as mt
 from ric_schemas.a1 import PolicyRequest, PolicyResponse
@@ -236,7 +237,7 @@ def reach(where: str, options: Options) -> Iterator[Callable[[Trial], Server]]:
     if not re.match(r"https?://[\w\[]", where):
         raise InputError(f"{where!r} is not a URL such as http://127.0.0.1:10000")
     root = where.rstrip("/").removesuffix(OSC).removesuffix(STANDARD)
-    headers = {"authorization": f"Bearer {options.token}"} if options.token else {}
+    headers = bearer(options.token)
     try:
         with httpx.Client(base_url=root, headers=headers, trust_env=False) as client:
             server = Server(client, options)

@@ -22,8 +22,9 @@ class Course:
     place_m: Float64Array
     """(points, 3)"""
 
-    def at(self, time_s: Float64Array) -> Float32Array:
-        return np.column_stack([np.interp(time_s, self.time_s, axis) for axis in self.place_m.T]).astype(np.float32)
+    def at(self, time_s: Float64Array | float) -> Float32Array:
+        """(times, 3), or (3,) for one time."""
+        return np.array([np.interp(time_s, self.time_s, axis) for axis in self.place_m.T], np.float32).T
 
 
 def leg_of(plan: FiledPlan, position_m: Vector, corridor_m: float) -> int | None:

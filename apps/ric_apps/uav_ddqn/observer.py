@@ -44,7 +44,7 @@ class FlightObserver(Observer):
         watch.last_sinr_db[rows] = np.nan
         watch.last_sinr_db[rows[:, None], cells] = sinr_db
         samples_db = sir_db[0, :, 0] - report.serving_sinr_db
-        watch.note_load(samples_db[samples_db == samples_db])
+        watch.note_load(samples_db[~np.isnan(samples_db)])
 
         expected_db = sir_db - watch.load_db
         surprise_db = sinr_db - expected_db[0]
@@ -57,7 +57,7 @@ class FlightObserver(Observer):
         features[5:8] = np.sqrt(risk)
         features[SINR] = _scaled(sinr_db)
         features[9:13] = _scaled(expected_db[[1, 3, 4, 6]])
-        features[13], features[14] = surprise_db / 2, np.where(change_db == change_db, change_db, 0)
+        features[13], features[14] = surprise_db / 2, np.where(np.isnan(change_db), 0, change_db)
         features[15:18] = spread_db[[1, 3, 5]] / 2 - 1
         features[18], features[19] = watch.missed_m[rows, None] / 4, np.arange(CANDIDATES) == 0
         # `fmax` also replaces the NaN of a neighbour that is not heard.

@@ -46,6 +46,10 @@ _SCANNING = {
 
 
 def survey_map(site: Site, flights: int) -> RadioMap:
+    return fit_map(site.cells, *_fly(site, flights))
+
+
+def _fly(site: Site, flights: int) -> tuple[Float32Array, Float32Array]:
     cell_id = np.sort(site.cells.id)
     scanned = site.variant(_SCANNING | {"o1.neighbours": min(max(len(cell_id) - 1, 1), 64)})
     flights = min(flights, MAX_LEVELS // (len(cell_id) * FLIGHT_S * 5))
@@ -56,7 +60,7 @@ def survey_map(site: Site, flights: int) -> RadioMap:
         places.append(survey.data.history.position_m.reshape(-1, 3).astype(np.float32))
         levels.append(_by_cell(survey.data.history, cell_id))
         site.progress(run + 1, 2 * runs)
-    return fit_map(site.cells, np.concatenate(places), np.concatenate(levels))
+    return np.concatenate(places), np.concatenate(levels)
 
 
 def fit_map(cells: O1Cells, place_m: Float32Array, rsrp_dbm: Float32Array) -> RadioMap:

@@ -39,7 +39,7 @@ class _Basis:
     load_db: float
 
     def off_m(self, now_ms: int, position_m: tuple[float, ...]) -> float:
-        return math.dist(position_m, self.course.at(np.array([now_ms - self.start_ms]) / 1000)[0])
+        return math.dist(position_m, self.course.at((now_ms - self.start_ms) / 1000).tolist())
 
 
 class Watch:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import riclab
-from short_runs import SHORT, short_run
+from short_runs import EXAMPLES, SHORT, short_run
 
 
 def study(*apps, **options):
@@ -28,6 +28,14 @@ def test_one_entry_of_a_table_can_be_swept():
 def test_a_swept_control_without_its_app_is_pointed_out():
     with pytest.raises(riclab.InputError, match="did you mean 'a3:ttt_ms'"):
         study("a3", sweep={"ttt_ms": [0]})
+
+
+def test_a_key_of_a_file_is_swept_together_with_the_file():
+    sweep, file = {"sites.count": [1, 3]}, str(EXAMPLES / "own_network/sites.csv")
+    with pytest.raises(riclab.InputError, match=r"add --sweep sites\.file"):
+        study("a3", sweep=sweep, settings=SHORT | {"sites.file": file})
+    one, three = study("none", seeds=1, sweep=sweep | {"sites.file": [file]})[0].apps
+    assert one.kpis != three.kpis
 
 
 def test_a_sweep_runs_each_point_and_shares_the_runs_that_it_leaves_alone():

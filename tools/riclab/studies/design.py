@@ -60,6 +60,11 @@ class Design(Model):
             app, colon, _ = key.rpartition(":")
             if colon and app not in names:
                 raise InputError(f"--sweep: {unknown('app', app, names)}")
+            table = key.partition(".")[0]
+            if table in ("sites", "tracks") and f"{table}.file" not in self.sweep:
+                raise InputError(
+                    f"--sweep: {key} needs the file to be read at each point: add --sweep {table}.file=PATH"
+                )
         for spec in specs:
             if keys := (self.sweep.keys() & dict(configure(spec).controls)) - Scenario.model_fields.keys():
                 key = min(keys)

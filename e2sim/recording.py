@@ -1,6 +1,9 @@
 """Radio levels from the field, in the form that the simulator plays back."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +13,40 @@ START_MS = 1
 """When a run plays the first instant: just after apps have subscribed, at 0."""
 
 
+class Levels(NamedTuple):
+    """A row per measured level. Of two for one time, UE and cell, the later counts."""
+
+    ms: Int64Array
+    ue: Int64Array
+    cell: Int64Array
+    rsrp_dbm: Float32Array
+
+
+class Samples(NamedTuple):
+    """A row per serving sample, in the recorded order. Several may share a time."""
+
+    ms: Int64Array
+    ue: Int64Array
+    key: Int64Array
+    """Tells the network's own cells apart. A change of key is a recorded handover."""
+    rsrp_dbm: Float32Array
+    """NaN where the sample has no RSRP."""
+
+
 @dataclass(frozen=True)
 class Track:
-    """Where UEs were: one row per fix, sorted by time, with at most one per time and UE."""
+    """Where UEs were: a row per fix, sorted by UE and then by time."""
 
     ms: Int64Array
     """On the same clock as the levels. A fix from before the first level is negative."""
-    ue: Int64Array
     position_m: Float64Array
     """(fixes, 3) east, north and up, in local metres. The height is NaN if nobody gave one."""
+    rows: dict[int, slice]
+    """Of each UE that has fixes."""
 
     def of(self, ue: int) -> tuple[Int64Array, Float64Array]:
         """One UE's times and positions."""
-        return self.ms[self.ue == ue], self.position_m[self.ue == ue]
+        return self.ms[self.rows[ue]], self.position_m[self.rows[ue]]
 
 
 @dataclass(frozen=True)
@@ -38,20 +62,13 @@ class Recording:
     """(cells,) distinct NR cell identities."""
     cell_pcis: Int64Array
     """(cells,)"""
-
-    # One row per measured level, sorted by time, with at most one per time, UE and cell.
-    level_ms: Int64Array
-    level_ue: Int64Array
-    level_cell: Int64Array
-    level_rsrp_dbm: Float32Array
-
-    # One row per serving sample, in the recorded order. Several may share a time.
-    serving_ms: Int64Array
-    serving_ue: Int64Array
-    serving_key: Int64Array
-    """Tells the network's own cells apart. A change of key is a recorded handover."""
-    serving_rsrp_dbm: Float32Array
-    """NaN where the sample has no RSRP."""
+    span_ms: int
+    """From the first instant to the end of the last, which lasts as long as the typical one."""
+    first_levels: Levels
+    """Those of each UE's own first instant."""
+    levels: Callable[[], Iterator[Levels]]
+    """Reads from the start, in the order of time, some whole instants at a time."""
+    serving: Callable[[], Iterator[Samples]]
 
     notes: tuple[str, ...] = ()
     """What the reader skipped or assumed, one sentence each, for the user."""
@@ -60,11 +77,13 @@ class Recording:
     """False if the levels only stand in for RSRP, so that no mean of them may be reported as one."""
 
     @property
-    def span_ms(self) -> int:
-        """From the first instant to the end of the last, which lasts as long as the typical one."""
-        instants = np.unique(self.level_ms)
-        return int(instants[-1] + (np.median(np.diff(instants)) if len(instants) > 1 else 1000))
-
-    @property
     def end_ms(self) -> int:
         return START_MS + self.span_ms
+
+    def instants(self) -> Iterator[tuple[int, Levels]]:
+        """Each time with its levels."""
+        for part in self.levels():
+            starts = np.flatnonzero(np.diff(part.ms, prepend=-1))
+            bounds = pairwise([*starts.tolist(), len(part.ms)])
+            for time_ms, (start, end) in zip(part.ms[starts].tolist(), bounds, strict=True):
+                yield time_ms, Levels._make(column[start:end] for column in part)

@@ -1,14 +1,16 @@
 """The KPIs of a run, from the simulator's counters. docs/kpis.md defines each."""
 
 import math
+from itertools import chain
 
 import numpy as np
 
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import PING_PONG_MS, Records
 from e2sim.ran.radio import RadioSource
-from e2sim.recording import Recording
+from e2sim.recording import Recording, Samples
 from e2sim.scenario import MODES
+from ric_schemas.columns import Float64Array, Int64Array
 from ric_schemas.kpis import Kpis, Score
 
 UTILITY_PER_MBIT, UTILITY_PER_HANDOVER, UTILITY_PER_PING_PONG = 1, -5, -10
@@ -31,23 +33,27 @@ def score(network: Network) -> Score:
 
 def score_recorded(recording: Recording) -> Score:
     """What the real network did, as far as the recording shows it."""
-    span_ms = recording.span_ms
+    span_ms, ues = recording.span_ms, recording.ues
     handovers = ping_pongs = measured_ms = 0
     rsrp_dbm_ms = 0.0
-    for ue in range(recording.ues):
-        rows = recording.serving_ue == ue
-        time_ms, key, rsrp_dbm = (
-            recording.serving_ms[rows],
-            recording.serving_key[rows],
-            recording.serving_rsrp_dbm[rows],
-        )
-        changes = np.flatnonzero(np.diff(key)) + 1
-        came_back = key[changes[1:]] == key[changes[:-1] - 1]
-        handovers += len(changes)
-        ping_pongs += int(np.sum(came_back & (np.diff(time_ms[changes]) <= PING_PONG_MS)))
-        held_ms = np.diff(np.clip(time_ms, 0, span_ms), append=span_ms) * ~np.isnan(rsrp_dbm)
+    # Each UE's latest sample, and the key that it left at its latest change. NaN is none yet.
+    last_ms, last_key, last_dbm, left_ms, left_key = np.full((5, ues), np.nan)
+    # A last sample of each UE, with the key that it has by then, ends the time of the one before.
+    the_end = Samples(np.full(ues, span_ms), np.arange(ues), last_key, last_dbm)
+    for samples in chain(recording.serving(), [the_end]):
+        order = samples.ue.argsort(kind="stable")
+        time_ms, ue, key, rsrp_dbm = Samples._make(column[order] for column in samples)
+        key_before, held_dbm = _before(last_key, ue, key), _before(last_dbm, ue, rsrp_dbm)
+        scored_ms = time_ms.clip(0, span_ms)
+        held_ms = np.where(np.isnan(held_dbm), 0, scored_ms - _before(last_ms, ue, scored_ms))
         measured_ms += int(held_ms.sum())
-        rsrp_dbm_ms += float(np.nansum(held_ms * rsrp_dbm))
+        rsrp_dbm_ms += float(np.nansum(held_ms * held_dbm))
+
+        changed = np.abs(key - key_before) > 0
+        came_back = key[changed] == _before(left_key, ue[changed], key_before[changed])
+        stay_ms = time_ms[changed] - _before(left_ms, ue[changed], time_ms[changed])
+        handovers += int(changed.sum())
+        ping_pongs += int(np.sum(came_back & (stay_ms <= PING_PONG_MS)))
     ue_ms = recording.ues * span_ms
     kpis = Kpis(
         handovers=handovers,
@@ -57,6 +63,13 @@ def score_recorded(recording: Recording) -> Score:
         unmeasured_pct=_ratio(100 * (ue_ms - measured_ms), ue_ms),
     )
     return Score(kpis=kpis)
+
+
+def _before(latest: Float64Array, ue: Int64Array, values: np.ndarray) -> Float64Array:
+    """For rows that are sorted by UE, the value in that UE's row before. `latest` carries it on to the next call."""
+    before = np.where(np.diff(ue, prepend=-1) == 0, np.roll(values, 1), latest[ue])
+    latest[ue] = values
+    return before
 
 
 def _kpis(counters: Records, span_ms: int, radio: RadioSource) -> Kpis:

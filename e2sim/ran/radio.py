@@ -106,7 +106,8 @@ class RecordedRadio(RadioSource):
         self.mode = None
         self.noise_mw, self.has_rsrp = np.nan, recording.has_rsrp
         self.scored_from_ms, self.end_ms = START_MS, recording.end_ms
-        self._level_ms = recording.level_ms + START_MS
+        self._instants = recording.instants()
+        self._next = next(self._instants, None)
 
         shape = (len(recording.cell_ids), recording.ues)
         self.total_mw = np.full(recording.ues, np.nan)
@@ -116,26 +117,23 @@ class RecordedRadio(RadioSource):
 
     def measure(self, now_ms: int) -> int:
         instant_ms = max(now_ms, self.scored_from_ms)
-        first, end = np.searchsorted(self._level_ms, [instant_ms, instant_ms + 1])
-        links = self._recording.level_cell[first:end], self._recording.level_ue[first:end]
-        self.rsrp_dbm[:, links[1]] = np.nan
-        self.rsrp_dbm[links] = self._last_dbm[links] = self._recording.level_rsrp_dbm[first:end]
-        self._last_ms[links] = instant_ms
+        if self._next and START_MS + self._next[0] == instant_ms:
+            _, ue, cell, level_dbm = self._next[1]
+            self.rsrp_dbm[:, np.bincount(ue).nonzero()[0]] = np.nan
+            self.rsrp_dbm[cell, ue] = self._last_dbm[cell, ue] = level_dbm
+            self._last_ms[cell, ue] = instant_ms
+            if now_ms == instant_ms:
+                self._next = next(self._instants, None)
         stale = instant_ms - self._last_ms > HOLD_MS
         self.rsrp_dbm[stale] = np.nan
         self.serving_dbm = np.where(stale, f32(LOST_DBM), self._last_dbm)
-        if now_ms < instant_ms:
-            return instant_ms
-        return int(self._level_ms[end]) if end < len(self._level_ms) else self.end_ms
+        return START_MS + self._next[0] if self._next else self.end_ms
 
     def first_cells(self) -> Int64Array:
         """A UE that joins the recording late starts on the strongest cell of its own first instant."""
-        recording = self._recording
-        first_ms = np.full(recording.ues, recording.end_ms)
-        np.minimum.at(first_ms, recording.level_ue, recording.level_ms)
-        rows = recording.level_ms == first_ms[recording.level_ue]
+        first = self._recording.first_levels
         level_dbm = np.full_like(self.rsrp_dbm, np.nan)
-        level_dbm[recording.level_cell[rows], recording.level_ue[rows]] = recording.level_rsrp_dbm[rows]
+        level_dbm[first.cell, first.ue] = first.rsrp_dbm
         return _strongest(level_dbm)
 
     def flight_plans(self, now_ms: int) -> list[FiledPlan]:

@@ -17,7 +17,7 @@ class RecordedFlights:
 
     def __init__(self, recording: Recording) -> None:
         self._ues, track = recording.ues, recording.track
-        self._tracks = {ue: track.of(ue) for ue in np.unique(track.ue).tolist()} if track else {}
+        self._tracks = {ue: track.of(ue) for ue in track.rows} if track else {}
 
     def locate(self, now_ms: int) -> tuple[Float64Array, Float64Array]:
         """Positions, and velocities over the last second, as (ues, 3)."""

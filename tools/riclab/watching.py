@@ -99,7 +99,7 @@ class Watcher:
 def _recorded_places_m(recording: "Recording", time_ms: Int64Array, ue: Int64Array) -> Float64Array:
     place_m = np.full((2, len(ue)), np.nan)
     if track := recording.track:
-        for each in np.intersect1d(ue, track.ue):
+        for each in track.rows.keys() & ue.tolist():
             known_ms, position_m = track.of(each)
             own = ue == each
             place_m[:, own] = [np.interp(time_ms[own], known_ms, position_m[:, axis]) for axis in (0, 1)]

@@ -110,8 +110,8 @@ def test_a_bad_file_of_plans_is_refused_with_its_cause(tmp_path, content, cause)
 def test_a_recorded_track_is_its_ues_position_and_plan():
     none = np.empty(0, np.int64)
     fixes_m = np.array([[0, 0, np.nan], [300, 0, np.nan]])
-    track = Track(np.array([0, 30_000]) - START_MS, np.array([1, 1]), fixes_m)
-    flights = RecordedFlights(Recording("flight", 2, *[none] * 10, track=track))
+    track = Track(np.array([0, 30_000]) - START_MS, fixes_m, {1: slice(2)})
+    flights = RecordedFlights(Recording("flight", 2, *[none] * 6, track=track))
 
     position_m, velocity_m_s = flights.locate(10_000)
     assert np.isnan(position_m[0]).all()

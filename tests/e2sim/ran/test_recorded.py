@@ -4,7 +4,7 @@ from pytest import approx
 from e2sim.ran.kpis import score, score_recorded
 from e2sim.ran.network import Network
 from e2sim.ran.radio import RecordedRadio
-from e2sim.recording import Recording
+from e2sim.recording import Levels, Recording, Samples
 from e2sim.scenario import Scenario
 from ric_schemas.identifiers import NO_CELL
 
@@ -13,16 +13,24 @@ IDS = np.array([101, 102, 103])
 
 def recording(levels, serving=()):
     """Both are rows of time, UE, cell index and RSRP."""
-    level_rows, serving_rows = np.array(sorted(levels)).T, np.reshape(serving, (-1, 4)).T
+
+    def columns(rows):
+        table = np.reshape(rows, (-1, 4)).T
+        return *table[:3].astype(np.int64), table[3].astype(np.float32)
+
+    every = Levels(*columns(sorted(levels)))
+    firsts = Levels(*columns([row for row in levels if row[0] == every.ms[every.ue == row[1]].min()]))
+    samples = [Samples(*columns(serving[start : start + 2])) for start in range(0, len(serving), 2)]
+    span_ms = int(every.ms[-1]) + 1000
     return Recording(
         "walk",
-        int(level_rows[1].max()) + 1,
+        int(every.ue.max()) + 1,
         IDS,
         np.arange(3),
-        *level_rows[:3].astype(np.int64),
-        level_rows[3].astype(np.float32),
-        *serving_rows[:3].astype(np.int64),
-        serving_rows[3].astype(np.float32),
+        span_ms,
+        firsts,
+        lambda: iter([every]),
+        lambda: iter(samples),
     )
 
 

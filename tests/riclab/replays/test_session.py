@@ -188,7 +188,6 @@ def test_a_capture_of_a_run_gives_the_same_controls(tmp_path):
 
 
 def test_a_wall_clock_recording_has_o1_and_policies_and_survives_a_restart(tmp_path):
-
     path, seen = tmp_path / "live.mcap", []
     ports = dict.fromkeys(("ric_port", "a1_port", "http_port", "mqtt_port"), 0)
 
@@ -226,6 +225,12 @@ def test_a_wall_clock_recording_has_o1_and_policies_and_survives_a_restart(tmp_p
 def test_bad_options_are_refused(recorded, options, message):
     with pytest.raises(InputError, match=message):
         riclab.replay(recorded[1], "a3", **options)
+
+
+def test_without_an_app_a3_runs_unless_the_recording_is_of_others(recorded):
+    assert_exact(riclab.replay(recorded[1]), controls_of(recorded[0], "a3"))
+    with pytest.raises(InputError, match=r"name an app with --app; the recording has Starter .*Eager"):
+        riclab.replay(Path(__file__).parents[1] / "traces/version-1.mcap")
 
 
 def test_an_app_that_raises_fails_the_replay(recorded):

@@ -42,7 +42,7 @@ def levels(recording):
 
 
 def handovers(recording):
-    return score_recorded(recording).kpis.handovers
+    return score_recorded(recording.whole).kpis.handovers
 
 
 # B is 2 dB above A at 2 s and 10 dB above from 4 s. The network moves at 6 s.
@@ -63,8 +63,8 @@ def save(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def read(save):
-    return lambda *rows: read_recording(save(log(*rows)))
+def read(save, played):
+    return lambda *rows: played(save(log(*rows)))
 
 
 def compared(path, *apps):
@@ -140,31 +140,31 @@ def test_sentinels_and_older_technologies_never_become_rsrp(read, level, tech):
 
 
 @pytest.mark.parametrize(
-    ("clock", "played", "note"),
+    ("clock", "played_s", "note"),
     [
         ([0, 1, 86_400, 86_401], [0, 1, 31, 32], "Gaps shortened to 30 s: 1 (the first ends at 86400 s)."),
         ([0, 1, -3598, -3597], [0, 1, 2, 3], "Steps back of the clock, played in file order: 1 (line 4)."),
         ([0, 2, 1, 3], [0, 2, 2, 3], "Steps back of the clock, played in file order: 1 (line 4)."),
     ],
 )
-def test_gaps_and_clock_steps_keep_the_order_of_the_file(read, clock, played, note):
+def test_gaps_and_clock_steps_keep_the_order_of_the_file(read, clock, played_s, note):
     recording = read(*(row(second, A, -80, near(B, -90)) for second in clock))
-    assert (recording.serving_ms / 1000).tolist() == played
+    assert (recording.serving_ms / 1000).tolist() == played_s
     assert note in recording.notes
 
 
-def test_notes_say_what_was_skipped_and_why(save):
-    recording = read_recording(save(WALK + log(row(10, B, -70)) + "Mean\t\t\t\t\t\t-75\r\n" + row(11, B, -70)[:25]))
+def test_notes_say_what_was_skipped_and_why(save, played):
+    recording = played(save(WALK + log(row(10, B, -70)) + "Mean\t\t\t\t\t\t-75\r\n" + row(11, B, -70)[:25]))
     assert handovers(recording) == 1
     assert recording.notes == (
         "Rows read: 11. Skipped: 1 (line 12) repeating the header; 1 (line 15) cut short; 1 (line 14) without a time.",
     )
 
 
-def test_an_extract_without_channels_is_matched_by_pci(save):
+def test_an_extract_without_channels_is_matched_by_pci(save, played):
     text = "Timestamp,NetworkMode,CellID,RAWCELLID,PSC,RSRP,NCell1,NRxLev1\n"
     text += "2024-01-31 10:00:00,LTE,1,25601,11,-80,22,-90\n2024-01-31 10:00:01,LTE,1,51201,22,-70,11,-85\n"
-    recording = read_recording(save(text))
+    recording = played(save(text))
     assert recording.cell_ids.tolist() == [25601, 51201]
     assert levels(recording) == {0: {0: -80, 1: -90}, 1: {0: -85, 1: -70}}
     assert handovers(recording) == 1
@@ -186,6 +186,18 @@ def test_an_extract_without_channels_is_matched_by_pci(save):
 def test_a_file_that_cannot_drive_a_run_is_refused_with_the_reason(save, text, message):
     with pytest.raises(InputError, match=message):
         read_recording(save(text))
+
+
+@pytest.mark.parametrize(
+    ("header", "note"),
+    [
+        ("Node,CellID,PSC,NCellid1,NRxLev1", "lacks NCell1, so neighbours"),
+        ("CellID,A,B,C,D", "lacks Node and RAWCELLID"),
+    ],
+)
+def test_an_older_log_or_an_extract_says_what_it_lacks(save, header, note):
+    info = riclab.trace_info(save(f"Timestamp,NetworkTech,Level,{header}\n2017.11.22_10.07.03,4G,-80,1,2,3,4,-90\n"))
+    assert note in info.notes[1]
 
 
 def test_too_many_cells_are_refused(save, monkeypatch):
@@ -225,9 +237,9 @@ def test_any_log_is_playable_and_keeps_every_change_of_key(read, samples):
 
 @settings(max_examples=20)
 @given(st.integers(0, len(WALK)), st.integers(0, 600), st.text('\t\n",;-.019eT\0é', max_size=6))
-def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, text):
+def test_a_damaged_log_is_played_or_refused_in_one_line(save, played, start, length, text):
     try:
-        recording = read_recording(save(WALK[:start] + text + WALK[start + length :]))
+        recording = played(save(WALK[:start] + text + WALK[start + length :]))
     except InputError as error:
         assert "\n" not in str(error)
     else:
@@ -236,15 +248,15 @@ def test_a_damaged_log_is_played_or_refused_in_one_line(save, start, length, tex
 
 @settings(max_examples=20)
 @given(st.integers(WALK.index("2024.02"), len(WALK)))
-def test_a_log_cut_off_anywhere_invents_nothing(save, end):
-    whole, cut = read_recording(save(WALK)), read_recording(save(WALK[:end]))
+def test_a_log_cut_off_anywhere_invents_nothing(save, played, end):
+    whole, cut = played(save(WALK)), played(save(WALK[:end]))
     assert cut.serving_key.tolist() == whole.serving_key[: len(cut.serving_key)].tolist()
     assert all(instant.items() <= levels(whole)[second].items() for second, instant in levels(cut).items())
 
 
-def test_the_sao_paulo_walk_gives_its_published_figures(shared):
+def test_the_sao_paulo_walk_gives_its_published_figures(shared, played):
     path = shared / "data/gnettrack/sao-paulo-walk.txt"
-    recording = read_recording(path)
+    recording = played(path)
     assert (len(recording.serving_ms), len(set(recording.level_ms)), recording.level_ms[-1]) == (1402, 1226, 1_235_000)
     assert len(set(recording.serving_key)) == 22
     assert 110194 * 256 + 3 in recording.cell_ids
@@ -252,9 +264,9 @@ def test_the_sao_paulo_walk_gives_its_published_figures(shared):
     assert compared(path, "a3")[-1]["handovers"] == 27
 
 
-def test_the_dakar_log_gives_its_published_figures_once_it_lists_a_neighbour(shared, save):
+def test_the_dakar_log_gives_its_published_figures_once_it_lists_a_neighbour(shared, played, save):
     header, first, rest = (shared / "data/gnettrack/dakar-yas.txt").read_text().split("\n", 2)
-    recording = read_recording(save(f"{header}\tNARFCN1\tNCell1\tNRxLev1\n{first}1850\t7\t-99\n{rest}"))
+    recording = played(save(f"{header}\tNARFCN1\tNCell1\tNRxLev1\n{first}1850\t7\t-99\n{rest}"))
     assert (len(recording.serving_ms), len(set(recording.serving_key)), handovers(recording)) == (2719, 75, 317)
     assert np.nanmean(recording.serving_rsrp_dbm) == pytest.approx(-90.82, abs=0.05)
 

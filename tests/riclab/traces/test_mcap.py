@@ -1,10 +1,11 @@
 import struct
 import zlib
-from contextlib import closing
 from io import BytesIO
 from pathlib import Path
+from unittest.mock import patch
 
 import msgpack
+import numpy as np
 import pytest
 import zstandard
 from hypothesis import given
@@ -16,7 +17,7 @@ import riclab
 from ric_schemas.errors import InputError
 from ric_schemas.message import Message
 from riclab.traces import mcap_writer, open_trace, read_recording
-from riclab.traces.format import Entry, Header
+from riclab.traces.format import Burst, Entry, Header
 from short_runs import app_class
 
 VERSION_1 = Path(__file__).with_name("version-1.mcap")
@@ -27,13 +28,12 @@ NUMBERS, NAMES = st.integers(-(2**63), 2**63 - 1), st.text(max_size=5)
 MESSAGES = st.builds(Message, NUMBERS | st.just(12050), st.binary(), NAMES, NUMBERS, NUMBERS, NUMBERS, NAMES)
 
 
-def written(entries, flush_every=4):
-    with closing(mcap_writer.TraceWriter(file := BytesIO(), HEADER)) as writer:
-        for count, entry in enumerate(entries, start=1):
-            writer.write(entry)
-            if count % flush_every == 0:
-                writer.flush()
-        writer.finish()
+def written(entries, flush_every=4, packed=True):
+    writer = mcap_writer.TraceWriter(file := BytesIO(), HEADER, packed)
+    for start in range(0, len(entries), flush_every):
+        writer.write(*entries[start : start + flush_every])
+        writer.flush()
+    writer.finish()
     return file.getvalue()
 
 
@@ -79,10 +79,10 @@ def test_version_1_opens_for_ever():
     assert result.controls_matching_recording == result.controls == result.recorded_controls == 1
 
 
-def test_a_table_imported_as_version_1_opens_for_ever():
-    """Never write this file again. It is the Nemo export of test_tables.py, at 50 m."""
+def test_a_table_imported_as_version_1_opens_for_ever(played):
+    """Never write this file again. It is the Nemo export of test_mapped_table.py, at 50 m."""
     path = VERSION_1.with_stem("version-1-import")
-    info, recording = riclab.trace_info(path), read_recording(path)
+    info, recording = riclab.trace_info(path), played(path)
     assert (info.duration_s, info.serving_cells, info.serving_changes) == (1.5, 2, 1)
     assert recording.level_rsrp_dbm.tolist() == [-80, -90, -88, -78]
     assert recording.track.position_m[1] == pytest.approx([111.2, 111.2, 50], abs=0.1)
@@ -95,9 +95,32 @@ def test_any_entries_come_back_as_they_were(opened, entries):
     assert (list(trace.entries()), trace.header, trace.cut_off) == (entries, HEADER, False)
 
 
+@given(st.lists(st.tuples(st.integers(0, 2**40), st.integers(0, 9), st.binary(max_size=40)), min_size=1, max_size=9))
+def test_a_burst_comes_back_as_its_entries_also_by_the_index(opened, rows):
+    times, subscriptions, payloads = zip(*sorted(rows), strict=True)
+    burst = Burst("n", np.array(times), np.array(subscriptions), list(payloads))
+    with patch.object(mcap_writer, "CHUNK_BYTES", 500):
+        writer = mcap_writer.TraceWriter(file := BytesIO(), HEADER)
+        writer.write(ENTRIES[0])
+        writer.write_burst(burst)
+        writer.finish()
+    assert list(opened(file.getvalue()).entries()) == [ENTRIES[0], *burst.entries()]
+    found = make_reader(BytesIO(file.getvalue()), validate_crcs=True).iter_messages("/e2/RIC_INDICATION")
+    assert [(each.log_time // 10**6, msgpack.unpackb(each.data)["payload"]) for *_, each in found] == list(
+        zip(times, payloads, strict=True)
+    )
+
+
+def test_skimming_passes_over_early_reports_and_nothing_else(opened):
+    entries = [Entry(n, "node/a", (), Message(12010 if n == 9 else 12050)) for n in range(24)]
+    kept = [entry.time_ms for entry in opened(written(entries)).skim(18)]
+    assert kept == [*range(4), *range(8, 12), *range(16, 24)]
+
+
+@pytest.mark.parametrize("packed", [True, False])
 @pytest.mark.parametrize("make", [make_reader, NonSeekingReader])
-def test_the_mcap_package_reads_it_with_and_without_the_index(make):
-    data = written(ENTRIES)
+def test_the_mcap_package_reads_it_with_and_without_the_index(make, packed):
+    data = written(ENTRIES, packed=packed)
     found = list(make(BytesIO(data), validate_crcs=True).iter_messages("/rmr/other", starting_at=30_000_000))
     assert [message.log_time for _, _, message in found] == [10_000_000 * n for n in range(3, 12)]
     fields = msgpack.unpackb(found[0][2].data)

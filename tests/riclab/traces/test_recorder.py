@@ -1,3 +1,4 @@
+import os
 import resource
 import subprocess
 import sys
@@ -86,6 +87,13 @@ def test_a_full_disk_fails_the_run_and_leaves_the_whole_chunks(tmp_path):
     assert info.cut_off and 1 < info.duration_s < 25
 
 
+def test_an_app_that_changes_the_working_folder_moves_no_recording(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "elsewhere").mkdir()
+    short_run(app_class(on_report=lambda self, report: os.chdir(tmp_path / "elsewhere")), record="run.mcap")
+    assert not riclab.trace_info(tmp_path / "run.mcap").cut_off
+
+
 def test_an_output_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt), output_file(tmp_path / "out.csv", overwrite=True) as draft:
@@ -94,7 +102,9 @@ def test_an_output_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize(("name", "message"), [("no/such.mcap", "there is no folder"), (".", "is a folder")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("no/such.mcap", "there is no folder"), (".", "is a folder"), ("a.csv", "`trace export`")]
+)
 def test_an_impossible_output_is_refused_before_the_run(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         short_run("a3", record=tmp_path / name, overwrite=True)

@@ -52,6 +52,27 @@ def test_line_numbers_count_titles_empty_rows_and_quoted_line_ends(read):
     assert read('Title\nTime,Note\n\n1,"a\nb"\n2,c\n').rows[LINE].to_list() == [4, 6]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_block_may_end_anywhere(read, read_in_pieces, end):
+    text = 'Walk\nTime,Note,Level\n1,"a,\nb",-80\n2,é,-81\n\nLevel,Time\n-82,3\nLevel,Time\n-83,4'.replace("\n", end)
+    for size in range(24, 60, 3):
+        read_in_pieces(2, size)
+        result = read(text)
+        assert result.rows.select(LINE, "time", "level").rows() == [
+            (3, "1", "-80"),
+            (5, "2", "-81"),
+            (8, "3", "-82"),
+            (10, "4", "-83"),
+        ]
+        assert result.summary == "Rows read: 4. Skipped: 2 (first on line 7) repeating the header."
+
+
+def test_a_line_without_an_end_is_refused(read, read_in_pieces):
+    read_in_pieces(2, 20)
+    with pytest.raises(InputError, match="a line has more than 20 characters"):
+        read("Time,Level\n" + "1," * 20)
+
+
 def test_a_windows_code_page_in_other_columns_does_no_harm(read):
     assert read("Time;Note;Level\n1;São Paulo;-80\n", "cp1252")["Level"].to_list() == ["-80"]
 
@@ -78,8 +99,8 @@ def test_what_is_no_table_is_refused_with_the_cause(read, text, encoding, messag
         read(text, encoding)
 
 
-@pytest.mark.parametrize("limit", ["MAX_CHARACTERS", "MAX_LINES", "MAX_VALUES", "MAX_LAYOUTS"])
+@pytest.mark.parametrize("limit", ["MAX_WHOLE_BYTES", "MAX_WHOLE_VALUES", "MAX_LAYOUTS", "MAX_COLUMNS"])
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit):
     monkeypatch.setattr(table, limit, 1)
-    with pytest.raises(InputError, match=r"more than .* split the file"):
+    with pytest.raises(InputError, match=r"more than .*; (split|remove)"):
         read("Time,Level\n1,-80\nLevel,Time\n-90,2\n")

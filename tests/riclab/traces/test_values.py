@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ric_schemas.errors import InputError
 from riclab.traces.table import LINE, Table
-from riclab.traces.values import identifiers, numbers, times_ms
+from riclab.traces.values import Clock, Identities, identifiers, numbers, quantities, times_ms
 
 
 def column(*texts):
@@ -75,3 +75,35 @@ def test_rows_settle_the_order_of_day_and_month_where_it_matters(first, second, 
 def test_a_doubtful_time_is_named_with_its_line(second, cause):
     with pytest.raises(InputError, match=f"line 3: x '{second}' .*{cause}"):
         times_ms(column("01/02/2024 23:59:59", second), "x")
+
+
+@pytest.mark.parametrize(
+    ("blocks", "elapsed_s"),
+    [
+        ([["23:59:58", "23:59:59"], ["0:00:01"]], [0, 1, 3]),
+        ([["31/01/2024 0:00:00"], ["01/02/2024 0:00:00"]], [0, 86_400]),
+        ([["2024-01-31T00:00:00.5"], ["31 Jan 2024 00:00:02.5"]], [0, 2]),
+    ],
+)
+def test_a_clock_runs_on_from_block_to_block(blocks, elapsed_s):
+    clock = Clock()
+    assert [ms / 1000 for block in blocks for ms in clock.elapsed_ms(column(*block), "x")] == elapsed_s
+
+
+def test_an_earlier_block_settles_the_decimal_mark_for_later_ones():
+    def second(*blocks):
+        first, later = map(column, blocks)
+        later.settled = first.settled
+        quantities(first, "x")
+        return quantities(later, "x").to_list()
+
+    assert second("2,5", "1.250") == second("2.5", "1,250") == [1250]
+    with pytest.raises(InputError, match="other rows have the other"):
+        second("1.250", "1.250,5")
+
+
+def test_an_identity_keeps_its_code_in_any_block_and_spelling():
+    cells = Identities()
+    assert cells.read(column("7", "8", "-"), "x").to_list() == [0, 1, None]
+    assert cells.read(column(" 008", "7.0", "-1", "9"), "x").to_list() == [1, 0, None, 2]
+    assert cells.read(column("c1/B2", "7", "-1"), "x").to_list() == [3, 0, None]

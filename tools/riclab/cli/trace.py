@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Describe, import and export recordings.")
 
-File = Annotated[Path, Argument(help="An MCAP recording, a packet capture, a table, or an ns-O-RAN folder.")]
+File = Annotated[Path, Argument(help="An MCAP recording, a packet capture, a table, or a folder of tables.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="FILE", help="The file to write.")]
 Table = Annotated[
     Literal["measurements", "kpm", "events", "controls", "rows", "messages"] | None,
@@ -38,14 +38,14 @@ def replay(
     app_timeout_s: options.AppTimeout = 30,
     as_json: options.Json = False,
 ) -> None:
-    """Give apps the recorded indications, and compare their controls with the recorded ones. Without --app, a3 runs."""
+    """Give apps the recorded indications, and compare their controls with the recorded ones."""
     from riclab.cli.experiments import apps_print_to_stderr
 
     configure_logging("warning", once=True)
     with apps_print_to_stderr():
         result = riclab.replay(
             _source(file, columns),
-            apps or "a3",
+            apps or None,
             start_s=start_s,
             end_s=end_s,
             speed=speed,

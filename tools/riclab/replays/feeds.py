@@ -1,7 +1,6 @@
 """Feeds the subscriptions that apps make now from the recorded ones."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +10,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.e2ap import Action, Failure, Indication, IndicationMessage, SubscriptionRequest
 from ric_schemas.identifiers import NO_CELL
 from ric_schemas.message import Message, ProtocolError
+from ric_schemas.model import Model
 from riclab.traces.format import Entry, Trace
 
 
@@ -33,9 +33,10 @@ class Feeds:
     """A subscription gets the reports of its recorded twin as they are. Else it gets those of the same kind, at the
     recorded times, with the neighbours, measurements, cells and UEs that it asked for."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, send: Callable[[Message], None]) -> None:
         self.delivered = 0
         self._trace = trace
+        self._send = send
         self._nodes: dict[str, _Node] = {}
         self._refusals: dict[tuple[str, SubscriptionRequest], Failure] = {}
         self._requested: dict[tuple[str, int], SubscriptionRequest] = {}
@@ -81,25 +82,31 @@ class Feeds:
     def forget(self, node: str) -> None:
         self._nodes.pop(node, None)
 
-    def indications(self, message: Message) -> Iterator[Message]:
+    def feed(self, message: Message) -> None:
+        """A recorded indication. It is decoded once for all apps; if it cannot be, each is left to find that out."""
         if (node := self._nodes.get(message.node)) is None:
             return
         source = message.subscription_id
         twins, others = node.routes.get(source) or self._route(node, source)
-        payloads = [(subscription_id, message.payload) for subscription_id in twins]
-        if others:
-            with suppress(ProtocolError):
-                indication = message.read(Indication)
-                for subscription_id in others:
-                    if adapted := self._adapt(node.live[subscription_id], source, indication):
-                        payloads.append((subscription_id, adapted))
-        for subscription_id, payload in payloads:
-            self.delivered += 1
-            yield Message(mt.RIC_INDICATION, payload, message.node, subscription_id, 0, message.time_ms)
+        if not (twins or others):
+            return
+        try:
+            indication = message.read(Indication)
+        except ProtocolError:
+            indication = None
+        for subscription_id in twins:
+            self._deliver(message, subscription_id, indication or message.payload)
+        for subscription_id in others:
+            if indication and (adapted := self._adapt(node.live[subscription_id], source, indication)):
+                self._deliver(message, subscription_id, adapted)
 
     def note_the_unfed(self) -> None:
         if unfed := [kind for kind, fed in self._fed.items() if not fed]:
             self._trace.note(f"Subscriptions that got nothing, since the recording lacks it: {'; '.join(unfed)}.")
+
+    def _deliver(self, recorded: Message, subscription_id: int, payload: Model | bytes) -> None:
+        self.delivered += 1
+        self._send(Message(mt.RIC_INDICATION, payload, recorded.node, subscription_id, 0, recorded.time_ms))
 
     def _changed(self, name: str) -> _Node:
         node = self._nodes.setdefault(name, _Node())
@@ -128,11 +135,11 @@ class Feeds:
         return None
 
     def _cut(self, action: Action, report: IndicationMessage) -> IndicationMessage | None:
-        match action.definition, report:
-            case rc.MeasurementDefinition(neighbours=count), rc.MeasurementMessage() as levels:
-                return _with_neighbours(levels, count)
-            case kpm.KpmDefinition() as definition, kpm.KpmMessage() as counters:
-                return self._selected(definition, counters)
+        definition = action.definition
+        if type(definition) is rc.MeasurementDefinition and type(report) is rc.MeasurementMessage:
+            return _with_neighbours(report, definition.neighbours)
+        if type(definition) is kpm.KpmDefinition and type(report) is kpm.KpmMessage:
+            return self._selected(definition, report)
         return report
 
     def _selected(self, definition: kpm.KpmDefinition, report: kpm.KpmMessage) -> kpm.KpmMessage | None:

@@ -1,15 +1,16 @@
 """Matches the controls that apps send now with the recorded ones, UE by UE, and keeps the recorded outcomes."""
 
-from collections import Counter, OrderedDict, deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from ric.outcomes import refusals_in
 from ric.sdk.session import RIC_TIMEOUT_MS
-from ric_schemas.columns import Int64Array
 from ric_schemas.e2ap import ControlMessage, Refusal
 from ric_schemas.message import Message
 from ric_schemas.model import Model
@@ -17,17 +18,8 @@ from ric_schemas.model import Model
 ANYBODY = ""
 """The role of apps that have no namesake in the recording, and of the recorded ones that they stand in for."""
 
-
-class Row(NamedTuple):
-    """One UE's part of a control."""
-
-    role: str
-    kind: str
-    ue_id: int | None
-    values: tuple[tuple[str, int], ...]
-
-    def __str__(self) -> str:
-        return " ".join([self.kind, *(f"{name}={value}" for name, value in self.values)])
+Row = tuple[Any, ...]
+"""One UE's part of a control: the role, the kind, the UE, and the values."""
 
 
 class Difference(Model):
@@ -46,12 +38,23 @@ class Recorded:
 
     time_ms: int
     app: str
-    ue_id: Int64Array
-    rows: list[Row]
-    unmatched: set[int]
-    refusals: dict[int, Refusal] | None = None
-    """By row."""
+    role: str
+    control: ControlMessage
+    transaction: object
+    matched: set[int] = field(default_factory=set)
+    answer: Message | None = None
     waiting: list[Callable[[], None]] = field(default_factory=list)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return _rows(self.role, self.control)
+
+    @cached_property
+    def refusals(self) -> dict[int, Refusal]:
+        """By row. It must have its answer."""
+        assert self.answer
+        ue_id = self.control.ue_id
+        return {refusal.row: refusal for refusal in refusals_in(self.answer, ue_id, range(len(ue_id)))}
 
 
 Match = tuple[Recorded, int] | None
@@ -64,53 +67,60 @@ class Ledger:
         self.tolerance_ms = tolerance_ms
         self.counts: Counter[str] = Counter()
         """Rows: `recorded`, `replayed` and `matching`."""
-        self._recent: deque[Recorded] = deque()
-        self._offers: dict[Row, deque[tuple[Recorded, int]]] = {}
-        self._unanswered: OrderedDict[object, Recorded] = OrderedDict()
         self.first_difference: Difference | None = None
+        self._expected: deque[Recorded] = deque()
+        self._on_offer: deque[Recorded] = deque()
+        """Those that came before them. They are split into `_offers` only when an app sends a control."""
+        self._offers: dict[Row, deque[tuple[Recorded, int]]] = {}
+        self._unanswered: dict[object, Recorded] = {}
+        self._asked: deque[Recorded] = deque()
 
-    def expect(self, time_ms: int, app: str, role: str, control: ControlMessage, transaction: object) -> None:
-        """Call before the time has come."""
-        rows = _rows(role, control)
-        recorded = Recorded(time_ms, app, control.ue_id, rows, set(range(len(rows))))
-        self.counts["recorded"] += len(rows)
-        self._recent.append(recorded)
-        self._unanswered[transaction] = recorded
-        for index, row in enumerate(rows):
-            self._offers.setdefault(row, deque()).append((recorded, index))
+    def expect(self, recorded: Recorded) -> None:
+        """Call before its time has come."""
+        self.counts["recorded"] += len(recorded.control.ue_id) or 1
+        self._expected.append(recorded)
+        self._asked.append(recorded)
+        self._unanswered[recorded.transaction] = recorded
 
     def answered(self, transaction: object, answer: Message) -> None:
         if recorded := self._unanswered.pop(transaction, None):
-            refusals = refusals_in(answer, recorded.ue_id, range(len(recorded.ue_id)))
-            recorded.refusals = {refusal.row: refusal for refusal in refusals}
+            recorded.answer = answer
             for wake in recorded.waiting:
                 wake()
 
     def match(self, now_ms: int, app: str, role: str, control: ControlMessage) -> list[Match]:
         self.expire(now_ms)
+        while self._expected and self._expected[0].time_ms <= now_ms + self.tolerance_ms:
+            self._on_offer.append(recorded := self._expected.popleft())
+            for index, row in enumerate(recorded.rows):
+                self._offers.setdefault(row, deque()).append((recorded, index))
+
         matches: list[Match] = []
         for row in _rows(role, control):
-            offers = self._offers.get(row)
-            if offers and offers[0][0].time_ms <= now_ms + self.tolerance_ms:
+            if row in self._offers:
                 recorded, index = self._take(row)
-                recorded.unmatched.remove(index)
+                recorded.matched.add(index)
                 matches.append((recorded, index))
-                self.counts["matching"] += 1
             else:
                 matches.append(None)
-                self._differs(now_ms, app, row, "replayed")
+                self._differs(now_ms, app, control, row, "replayed")
         self.counts["replayed"] += len(matches)
+        self.counts["matching"] += len(matches) - matches.count(None)
         return matches
 
     def expire(self, now_ms: int) -> None:
         """Give up on the recorded rows that no app can match any more."""
-        while self._recent and self._recent[0].time_ms < now_ms - self.tolerance_ms:
-            recorded = self._recent.popleft()
-            for index in sorted(recorded.unmatched):
-                self._take(recorded.rows[index])
-                self._differs(recorded.time_ms, recorded.app, recorded.rows[index], "recorded")
-        while self._unanswered and next(iter(self._unanswered.values())).time_ms < now_ms - RIC_TIMEOUT_MS:
-            self._unanswered.popitem(last=False)
+        too_old_ms = now_ms - self.tolerance_ms
+        while self._on_offer and self._on_offer[0].time_ms < too_old_ms:
+            for row in self._missed(self._on_offer.popleft()):
+                self._take(row)
+        while self._expected and self._expected[0].time_ms < too_old_ms:
+            recorded, first = self._expected.popleft(), self.first_difference
+            if not first or recorded.time_ms <= first.time_ms + self.tolerance_ms:
+                self._missed(recorded)
+        while self._asked and (self._asked[0].answer or self._asked[0].time_ms < now_ms - RIC_TIMEOUT_MS):
+            if self._unanswered.get((recorded := self._asked.popleft()).transaction) is recorded:
+                del self._unanswered[recorded.transaction]
 
     def _take(self, row: Row) -> tuple[Recorded, int]:
         offer = self._offers[row].popleft()
@@ -118,21 +128,28 @@ class Ledger:
             del self._offers[row]
         return offer
 
-    def _differs(self, time_ms: int, app: str, row: Row, side: str) -> None:
-        first = self.first_difference
+    def _missed(self, recorded: Recorded) -> list[Row]:
+        rows = [row for index, row in enumerate(recorded.rows) if index not in recorded.matched]
+        for row in rows:
+            self._differs(recorded.time_ms, recorded.app, recorded.control, row, "recorded")
+        return rows
+
+    def _differs(self, time_ms: int, app: str, control: ControlMessage, row: Row, side: str) -> None:
+        first, (_, kind, ue_id, *values) = self.first_difference, row
         if first is None or time_ms < first.time_ms:
-            first = Difference(time_ms=time_ms, app=app, ue_id=row.ue_id, recorded=None, replayed=None)
-        elif row.ue_id != first.ue_id or time_ms > first.time_ms + self.tolerance_ms or getattr(first, side):
+            first = Difference(time_ms=time_ms, app=app, ue_id=ue_id, recorded=None, replayed=None)
+        elif ue_id != first.ue_id or time_ms > first.time_ms + self.tolerance_ms or getattr(first, side):
             return
-        self.first_difference = first.model_copy(update={side: str(row)})
+        asked = (f"{name}={value}" for name, value in zip(_values(control), values, strict=False))
+        self.first_difference = first.model_copy(update={side: " ".join([kind, *asked])})
+
+
+def _values(control: ControlMessage) -> dict[str, list[int]]:
+    columns = vars(control).items()
+    return {name: value.tolist() for name, value in columns if type(value) is np.ndarray and name != "ue_id"}
 
 
 def _rows(role: str, control: ControlMessage) -> list[Row]:
     """A control without UEs, such as the rejection of every handover, is one row."""
-    columns = {name: value.tolist() for name, value in vars(control).items() if type(value) is np.ndarray}
-    ues = columns.pop("ue_id")
-    rows = [
-        Row(role, control.kind, ue, tuple(zip(columns, values, strict=True)))
-        for ue, *values in zip(ues, *columns.values(), strict=True)
-    ]
-    return rows or [Row(role, control.kind, None, ())]
+    rows: list[Row] = list(zip(repeat(role), repeat(control.kind), control.ue_id.tolist(), *_values(control).values()))
+    return rows or [(role, control.kind, None)]

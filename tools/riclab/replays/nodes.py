@@ -10,8 +10,7 @@ from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message
 from riclab.replays.feeds import Feeds
 from riclab.replays.ledger import Match
-from riclab.traces.format import Entry, Trace
-from riclab.traces.log_messages import kpm_function
+from riclab.traces.format import Entry, Trace, kpm_function
 
 REFUSAL_DELAY_MS = 10
 """An app that tries again at once must not stop time."""
@@ -23,7 +22,7 @@ _ENDED = e2ap.Failure(cause=Cause.SYSTEM_NOT_READY, detail="the replay has ended
 
 class RecordedNodes:
     def __init__(self, trace: Trace, clock: Clock, send: Callable[[Message], None]) -> None:
-        self.feeds = Feeds(trace)
+        self.feeds = Feeds(trace, send)
         self.matches: dict[int, list[Match]] = {}
         """For the controls on their way here, by the identity of their payload, which the RIC passes on untouched."""
         self._trace = trace
@@ -33,12 +32,9 @@ class RecordedNodes:
         self._ended = False
 
     def play(self, entry: Entry) -> None:
-        """A message that a node sent."""
+        """A message that a node sent, other than an indication."""
         message = entry.message
-        if message.type == mt.RIC_INDICATION:
-            for indication in self.feeds.indications(message):
-                self._send(indication)
-        elif message.type == mt.RICLAB_O1_DATA:
+        if message.type == mt.RICLAB_O1_DATA:
             self._send(message)
         elif message.type == mt.RIC_E2_SETUP_REQ and (setup := self._trace.read(entry, e2ap.SetupRequest)):
             self.feeds.forget(message.node)
@@ -72,10 +68,10 @@ class RecordedNodes:
     def _control(self, message: Message) -> None:
         ue_id = message.read(e2ap.ControlRequest).message.ue_id.tolist()
         matches = self.matches.pop(id(message.payload))
-        awaited = {match[0] for match in matches if match and match[0].refusals is None}
+        awaited = {match[0] for match in matches if match and match[0].answer is None}
 
         def answer() -> None:
-            if answer not in self._open or not (self._ended or all(each.refusals is not None for each in awaited)):
+            if answer not in self._open or not (self._ended or all(each.answer for each in awaited)):
                 return
             del self._open[answer]
             refusals = tuple(
@@ -88,14 +84,17 @@ class RecordedNodes:
         self._open[answer] = None
         for recorded in awaited:
             recorded.waiting.append(answer)
-        answer() if any(matches) else self._clock.call_later(REFUSAL_DELAY_MS, answer)
+        if any(matches):
+            answer()
+        else:
+            self._clock.call_later(REFUSAL_DELAY_MS, answer)
 
 
 def _failure(match: Match) -> e2ap.Failure | None:
     if match is None:
         return _NOT_EXECUTED
     recorded, row = match
-    return _ENDED if recorded.refusals is None else recorded.refusals.get(row)
+    return _ENDED if recorded.answer is None else recorded.refusals.get(row)
 
 
 def unseen_setup(node: str) -> Message:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from ric.core import Ric
 from ric.sdl import Sdl
@@ -15,10 +15,10 @@ from ric_schemas import message_types as mt
 from ric_schemas.e2ap import ControlRequest
 from ric_schemas.message import Message, ProtocolError
 from riclab.replays.casting import Casting
-from riclab.replays.ledger import ANYBODY, Ledger
+from riclab.replays.ledger import ANYBODY, Ledger, Recorded
 from riclab.replays.nodes import RecordedNodes
 from riclab.replays.policies import mediator_requests
-from riclab.replays.script import Cue
+from riclab.replays.script import Instant
 from riclab.traces.format import APP, NODE, RIC, SDL_CHANGE, Entry, SdlChange, Trace
 from riclab.traces.sdl_changes import TracedSdl
 
@@ -27,7 +27,11 @@ _OPENING_CUES_AT_ONCE = 1000
 
 _E2_REQUESTS = {mt.RIC_SUB_REQ, mt.RIC_SUB_DEL_REQ, mt.RIC_CONTROL_REQ, mt.RIC_E2_RESET_REQ}
 _OUTCOMES = {mt.RIC_CONTROL_ACK, mt.RIC_CONTROL_FAILURE}
+_SUBSCRIBING = {mt.RIC_SUB_REQ, *mt.ANSWERS[mt.RIC_SUB_REQ]}
 _WHEN_ALL_ARE_IDLE = {mt.RIC_CONTROL_REQ, mt.RICLAB_STOP, mt.RICLAB_STEP}
+
+_Cue = tuple[int, Entry, bool]
+"""When it is played, and whether it is part of the opening."""
 
 
 class Part(Link):
@@ -49,14 +53,15 @@ class Player:
     the part that it replaces, a replay takes the same turns as a lockstep recording did.
     """
 
-    def __init__(self, trace: Trace, script: Iterator[list[Cue]], ric: Ric, casting: Casting, sdl: Sdl) -> None:
+    def __init__(self, trace: Trace, script: Iterator[Instant], ric: Ric, casting: Casting, sdl: Sdl) -> None:
         self.clock = ric.clock
         self.connect, self.disconnect, self.must_answer = ric.connect, ric.disconnect, ric.must_answer
         self.release = ric.release
         self.ledger = Ledger(0 if trace.header.lockstep else WALL_CLOCK_TOLERANCE_MS)
         self._trace, self._script, self._ric, self._casting = trace, script, ric, casting
         self._sdl = TracedSdl(sdl)
-        self._cues: deque[Cue] = deque()
+        self._role = lru_cache(casting.role)
+        self._cues: deque[_Cue] = deque()
         self._live: Sequence[Link] = ()
 
         self._first, self._opener, self._last = (Part(label, self._act) for label in ("nodes", "opening", RIC))
@@ -74,75 +79,85 @@ class Player:
 
     @property
     def next_ms(self) -> int | None:
-        return self._cues[0].time_ms if self._cues else None
+        return self._cues[0][0] if self._cues else None
 
     def receive(self, peer: Peer, message: Message) -> None:
         if message.type == mt.RIC_CONTROL_REQ:
             with suppress(ProtocolError):
                 control, app = message.read(ControlRequest).message, self._ric.apps.by_peer[peer].name
-                role = self._casting.role(app) or ANYBODY
+                role = self._role(app) or ANYBODY
                 self.nodes.matches[id(message.payload)] = self.ledger.match(self.clock.now_ms, app, role, control)
         self._ric.receive(peer, message)
 
     def _act(self, part: Part, messages: list[Message]) -> None:
-        now_ms = self.clock.now_ms
-        for message in messages if part is self._first else ():
-            self.nodes.receive(message)
-        if part is self._last:
+        if part is self._first:
+            for message in messages:
+                self.nodes.receive(message)
+        elif part is self._last:
             self.release()
-        played = 0
+        now_ms, played = self.clock.now_ms, 0
         while part.due_ms <= now_ms:
-            cue = self._cues.popleft()
-            self._play(cue)
+            _, entry, opening = self._cues.popleft()
+            self._play(entry, opening)
             part.due_ms = NEVER
             self._cue_next(part)
-            played += cue.opening
+            played += opening
             # Give way, so that the mediator's queue stays short and a pause is one.
-            if played > _OPENING_CUES_AT_ONCE or cue.entry.message.type == mt.RICLAB_STEP:
+            if played > _OPENING_CUES_AT_ONCE or entry.message.type == mt.RICLAB_STEP:
                 break
 
     def _cue_next(self, acting: Part) -> None:
         cues = self._cues
-        while not cues or cues[-1].entry.time_ms < cues[0].entry.time_ms + self.ledger.tolerance_ms:
+        while not cues or cues[-1][1].time_ms < cues[0][1].time_ms + self.ledger.tolerance_ms:
             if not (instant := next(self._script, None)):
                 break
-            for cue in instant:
-                self._preview(cue.entry)
-            cues += instant
-            self.ledger.expire(self.clock.now_ms)
-        if cues:
-            self._owner(cues[0], acting).due_ms = cues[0].time_ms
+            self._preview(instant)
+        if not cues:
+            return
+        time_ms, (_, sender, _, message), opening = cues[0]
+        if opening:
+            owner = self._opener
+        elif sender != RIC:
+            owner = self._first if sender.startswith(NODE) else self._parts.get(sender, self._last)
+        else:
+            # The RIC refuses a control that lost a conflict when it passes on the others.
+            lost = message.type == mt.RIC_CONTROL_FAILURE and acting is not self._first
+            owner = self._last if lost or message.type in _WHEN_ALL_ARE_IDLE else acting
+        owner.due_ms = time_ms
 
-    def _owner(self, cue: Cue, acting: Part) -> Part:
-        sender, kind = cue.entry.sender, cue.entry.message.type
-        if cue.opening:
-            return self._opener
-        if sender != RIC:
-            return self._first if sender.startswith(NODE) else self._parts.get(sender, self._last)
-        # The RIC refuses a control that lost a conflict when it passes on the others.
-        lost = kind == mt.RIC_CONTROL_FAILURE and acting is not self._first
-        return self._last if lost or kind in _WHEN_ALL_ARE_IDLE else acting
+    def _preview(self, instant: Instant) -> None:
+        time_ms, entries, opening = instant
+        cues, trace = self._cues, self._trace
+        for entry in entries:
+            cues.append((time_ms, entry, opening))
+            message = entry.message
+            if message.type == mt.RIC_CONTROL_REQ and trace.is_control(entry):
+                role = self._role(app := entry.sender.removeprefix(APP))
+                if role is not None and (request := trace.read(entry, ControlRequest)):
+                    self.ledger.expire(self.clock.now_ms)
+                    self.ledger.expect(
+                        Recorded(time_ms, app, role, request.message, _transaction(entry.sender, message))
+                    )
+            elif message.type in _SUBSCRIBING and _is_on_e2(entry):
+                self.nodes.feeds.preview(entry)
+        # A control is played only to keep what follows it in order. At the end of an instant, nothing does.
+        for entry in entries[:0:-1]:
+            if entry.message.type != mt.RIC_CONTROL_REQ:
+                break
+            cues.pop()
 
-    def _preview(self, entry: Entry) -> None:
-        message = entry.message
-        if self._trace.is_control(entry):
-            app = entry.sender.removeprefix(APP)
-            role = self._casting.role(app)
-            if role is not None and (control := self._trace.read(entry, ControlRequest)):
-                self.ledger.expect(entry.time_ms, app, role, control.message, _transaction(entry.sender, message))
-        elif message.type in (mt.RIC_SUB_REQ, *mt.ANSWERS[mt.RIC_SUB_REQ]) and _is_on_e2(entry):
-            self.nodes.feeds.preview(entry)
-
-    def _play(self, cue: Cue) -> None:
-        entry = cue.entry
-        message = entry.message
+    def _play(self, entry: Entry, opening: bool) -> None:
+        _, sender, receivers, message = entry
         if message.type in _OUTCOMES:
-            for receiver in entry.receivers:
+            for receiver in receivers:
                 self.ledger.answered(_transaction(receiver, message), message)
-        elif entry.sender.startswith(NODE):
-            self.nodes.play(entry)
-        elif entry.sender != RIC:
-            self._play_app(entry, cue.opening)
+        elif sender.startswith(NODE):
+            if message.type == mt.RIC_INDICATION:
+                self.nodes.feeds.feed(message)
+            else:
+                self.nodes.play(entry)
+        elif sender != RIC:
+            self._play_app(entry, opening)
         elif message.type in (mt.RIC_SUB_REQ, mt.RIC_SUB_DEL_REQ):
             self.nodes.feeds.recorded(entry)
         elif message.type == mt.RICLAB_STOP:
@@ -152,7 +167,7 @@ class Player:
     def _play_app(self, entry: Entry, opening: bool) -> None:
         """Its E2 traffic is left out: the reports and outcomes that came of it are in the trace."""
         message, name = entry.message, entry.sender.removeprefix(APP)
-        replaced = self._casting.role(name) is not None
+        replaced = self._role(name) is not None
         if message.type == SDL_CHANGE:
             if (opening or not replaced) and (change := self._trace.read(entry, SdlChange)):
                 self._sdl.apply(change)

@@ -1,13 +1,15 @@
 """Picks the entries that a replay plays, and says when."""
 
 from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from ric_schemas import message_types as mt
 from ric_schemas.errors import InputError
 from ric_schemas.message import Message
 from riclab.replays.nodes import unseen_setup
-from riclab.traces.format import LOG_ROWS, NODE, RIC, SDL_CHANGE, Entry, Trace
+from riclab.traces.format import NODE, RECORDED_ORIGINS, RIC, SDL_CHANGE, Entry, Trace
 
 MAX_ENTRIES_AT_ONCE = 1_000_000
 
@@ -26,56 +28,64 @@ _LASTING = {
 """What still has an effect when a window begins."""
 
 
-class Cue(NamedTuple):
+class Instant(NamedTuple):
+    """Entries that have one time in the trace."""
+
     time_ms: int
-    entry: Entry
+    """When they are played."""
+    entries: list[Entry]
     opening: bool = False
-    """It sets the scene, before the apps start."""
+    """They set the scene, before the apps start."""
 
 
-def pause(time_ms: int) -> Cue:
-    """Lets every app finish what it is doing."""
-    return Cue(time_ms, Entry(time_ms, RIC, (), Message(mt.RICLAB_STEP)))
-
-
-def instants(trace: Trace, start_ms: int, end_ms: int) -> Iterator[list[Cue]]:
-    """The cues, by time in the trace. The last instant of a recording that was cut off may be half of one."""
-    instant: list[Cue] = []
-    for cue in _cues(trace, start_ms, end_ms):
-        if instant and cue.entry.time_ms != instant[0].entry.time_ms:
-            yield instant
-            instant = []
-        instant.append(cue)
-        if len(instant) > MAX_ENTRIES_AT_ONCE:
-            raise InputError(f"{trace.path}: more than {MAX_ENTRIES_AT_ONCE:,} messages at {cue.time_ms} ms")
-    if instant and not trace.cut_off:
-        yield instant
-
-
-def _cues(trace: Trace, start_ms: int, end_ms: int) -> Iterator[Cue]:
+def instants(trace: Trace, start_ms: int, end_ms: int) -> Iterator[Instant]:
+    """The last instant of a recording that was cut off may be half of one, and is left out."""
+    lockstep = trace.header.lockstep
     # Outside lockstep, nodes join at any time. The apps start when those of the first report are there.
-    before_reports = not trace.header.lockstep
+    before_reports = not lockstep
     opening = before_reports or start_ms > 0
     nodes: set[str] = set()
-    last_ms = 0
-    for entry in trace.entries():
-        last_ms, message = entry.time_ms, entry.message
-        kind = message.type
-        if last_ms > end_ms:
+    time_ms = 0
+    # A node may be known only from its reports, in anything but a recording.
+    skim = trace.skim if trace.header.origin in RECORDED_ORIGINS else None
+    for time_ms, group in groupby(skim(start_ms) if skim else trace.entries(), attrgetter("time_ms")):
+        if time_ms > end_ms:
             break
+        entries = list(islice(group, MAX_ENTRIES_AT_ONCE + 1))
+        if len(entries) > MAX_ENTRIES_AT_ONCE:
+            raise InputError(f"{trace.path}: more than {MAX_ENTRIES_AT_ONCE:,} messages at {time_ms} ms")
+        if trace.cut_off:
+            break
+        if not lockstep:
+            entries = list(_with_setups(entries, nodes))
+        if opening:
+            reports = (index for index, entry in enumerate(entries) if entry.message.type in _REPORTS)
+            first = next(reports, len(entries)) if before_reports else 0
+            before_reports = before_reports and first == len(entries)
+            opening = before_reports or time_ms < start_ms
+            if lasting := [entry for entry in entries[: None if opening else first] if entry.message.type in _LASTING]:
+                yield Instant(start_ms, lasting, opening=True)
+            if opening:
+                continue
+            entries[:first] = [_pause(time_ms)]
+        yield Instant(time_ms, entries)
+    if time_ms < start_ms:
+        raise InputError(f"{trace.path}: it ends at {time_ms / 1000:g} s, before the window begins")
+
+
+def _with_setups(entries: list[Entry], nodes: set[str]) -> Iterator[Entry]:
+    """A capture may begin after a node's Setup."""
+    for entry in entries:
+        node, kind = entry.message.node, entry.message.type
         if kind == mt.RIC_E2_SETUP_REQ:
-            nodes.add(message.node)
-        elif message.node not in nodes and kind in (mt.RIC_INDICATION, mt.RIC_SUB_REQ) and not trace.header.lockstep:
-            nodes.add(message.node)
-            setup = Entry(last_ms, NODE + message.node, (RIC,), unseen_setup(message.node))
-            yield from [Cue(start_ms, setup, True)] if opening else [Cue(last_ms, setup), pause(last_ms)]
-        before_reports = before_reports and kind not in _REPORTS
-        if opening and not (before_reports or last_ms < start_ms):
-            opening = False
-            yield pause(last_ms)
-        if opening and kind in _LASTING:
-            yield Cue(start_ms, entry, True)
-        elif not opening and kind != LOG_ROWS:
-            yield Cue(last_ms, entry)
-    if last_ms < start_ms:
-        raise InputError(f"{trace.path}: it ends at {last_ms / 1000:g} s, before the window begins")
+            nodes.add(node)
+        elif node not in nodes and kind in (mt.RIC_INDICATION, mt.RIC_SUB_REQ):
+            nodes.add(node)
+            yield Entry(entry.time_ms, NODE + node, (RIC,), unseen_setup(node))
+            yield _pause(entry.time_ms)
+        yield entry
+
+
+def _pause(time_ms: int) -> Entry:
+    """Lets every app finish what it is doing."""
+    return Entry(time_ms, RIC, (), Message(mt.RICLAB_STEP))

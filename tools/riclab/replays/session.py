@@ -30,6 +30,9 @@ from riclab.runs.job import Job
 from riclab.traces.format import Trace
 from riclab.traces.sources import Source, open_trace
 
+DEFAULT_APP = "a3"
+"""For a source that has no apps of its own, or has this one."""
+
 _NO_CLAIMS_MS = -1
 """As the RIC's guard time. Conflicts are not worked out again: their outcomes are in the trace."""
 _PACE_S = 0.01
@@ -51,7 +54,7 @@ class ReplayResult(Model):
 
 def replay(
     source: Source,
-    apps: Entry | Sequence[Entry],
+    apps: Entry | Sequence[Entry] | None = None,
     *,
     start_s: float = 0,
     end_s: float | None = None,
@@ -68,7 +71,7 @@ def replay(
     if speed is not None and not 0 < speed < math.inf:
         raise InputError(f"replay: the speed must be above 0, got {speed}")
     trace = open_trace(source)
-    job = _job(trace, apps, app_timeout_s)
+    job = _job(trace, _default_app(trace) if apps is None else apps, app_timeout_s)
     live = _renamed(trace, job, as_app) if as_app else [member.app for member in job.cast()]
     _note_changed_controls(trace, live)
 
@@ -108,6 +111,14 @@ async def _play(conductor: Conductor, player: Player, speed: float | None) -> No
         await conductor.run_until(next_ms)
     player.nodes.end()
     await conductor.stop()
+
+
+def _default_app(trace: Trace) -> str:
+    recorded = {app.name: app.source for app in trace.header.apps if app.companion_of is None}
+    if recorded and DEFAULT_APP not in recorded:
+        names = ", ".join(f"{name} ({source})" for name, source in recorded.items())
+        raise InputError(f"replay: name an app with --app; the recording has {' '.join(names.split())[:300]}")
+    return DEFAULT_APP
 
 
 def _job(trace: Trace, apps: Entry | Sequence[Entry], app_timeout_s: float) -> Job:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from e2sim.recording import Recording
-from riclab.traces.sources import Source, TraceFile, locate, open_log, open_trace
+from riclab.traces.sources import Source, TraceFile, locate, open_trace
 
 __all__ = ["TraceFile", "open_trace", "read_recording"]
 
@@ -21,4 +21,4 @@ def read_recording(source: Source) -> Recording:
 def _read(file: TraceFile, _version: object) -> Recording:
     from riclab.traces.closed_loop import recording_of
 
-    return recording_of(file.path, open_log(file))
+    return recording_of(open_trace(file), file.altitude_m)

@@ -1,156 +1,228 @@
-"""Turns any source with levels of several cells into a recording that the simulator can play."""
+"""Turns any source with levels of several cells into a recording that the simulator can play.
 
-from pathlib import Path
+One pass finds its cells, UEs and times. Each run then reads it again.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from tempfile import TemporaryFile
 
 import numpy as np
 import polars as pl
 
-from e2sim.recording import Recording, Track
-from ric_schemas import e2ap, rc
-from ric_schemas import message_types as mt
+from e2sim.recording import Levels, Recording, Samples, Track
+from ric_schemas.columns import BoolArray, Int64Array
 from ric_schemas.errors import InputError
-from ric_schemas.identifiers import NO_CELL
-from ric_schemas.o1 import O1Data
-from riclab.traces.format import LOG_ROWS, RECORDED_ORIGINS, SINR_AS_RSRP_DB, Entry, LogRows, Trace
-from riclab.traces.log import LEVEL_COLUMNS, PCIS, POSITION, ROW_COLUMNS, UNKNOWN_CELL, Log, shaped
+from riclab.traces.format import PCIS, POSITION, RECORDED_ORIGINS, UNKNOWN_CELL, Trace
+from riclab.traces.reported import Excerpt, Reports, excerpts
+from riclab.traces.spool import Spool, temporary_room
 
 MAX_CELLS = 10_000
 MAX_LINKS = 10_000_000
 """Cells times UEs."""
-MAX_LEVELS = 12_000_000
 MAX_GAP_MS = 30_000
 
-_LEVELS_AT_ONCE = 500_000
+_NONE = np.empty(0, np.int64)
+_FIX = np.dtype([("ms", np.int64), ("position_m", np.float64, len(POSITION))])
 
 
-def log_of(trace: Trace) -> Log:
-    """The levels in a trace's RC measurement reports."""
-    pcis: dict[int, int] = {}
-    reports: list[tuple[int, rc.MeasurementMessage]] = []
-    parts, logged, fixes = [], [], []
-    size = converted = 0
-    for entry in trace.entries():
-        if reports and size - converted > _LEVELS_AT_ONCE and entry.time_ms > reports[-1][0]:
-            parts.append(_reported(reports))
-            reports, converted = [], size
-        kind = entry.message.type
-        if kind == mt.RIC_INDICATION and (indication := trace.read(entry, e2ap.Indication)):
-            if isinstance(report := indication.message, rc.MeasurementMessage):
-                reports.append((entry.time_ms, report))
-                size += report.ue_id.size + report.neighbour_cell.size + 10
-        elif kind == mt.RIC_E2_SETUP_REQ and (setup := trace.read(entry, e2ap.SetupRequest)):
-            pcis |= {cell.id: cell.pci for cell in setup.cells if cell.id != UNKNOWN_CELL}
-        elif kind == LOG_ROWS and (rows := trace.read(entry, LogRows)):
-            columns = {"ms": rows.time_ms, "ue": rows.ue_id, "key": rows.cell_key}
-            measured = {"rsrp_dbm": rows.rsrp_dbm, "sinr_db": rows.sinr_db}
-            position_m = dict(zip(POSITION, rows.position_m.T, strict=True))
-            logged.append(pl.DataFrame({**columns, **measured, **position_m}, nan_to_null=True))
-            size += rows.ue_id.size
-        elif kind == mt.RICLAB_O1_DATA and (data := trace.read(entry, O1Data)):
-            fixes += _fixes(entry, data)
-            size += data.history.position_m.size
-        if size > MAX_LEVELS:
-            raise InputError(f"{trace.path}: more than {MAX_LEVELS:,} levels, which is too many for a closed loop")
-
-    serving, levels = map(pl.concat, zip(*parts, _reported(reports), strict=True))
-    if fixes:
-        serving = serving.drop(POSITION).join(
-            pl.concat(fixes).unique(["ms", "ue"]), on=["ms", "ue"], how="left", maintain_order="left"
-        )
-    header = trace.header.model_copy(update={"notes": tuple(trace.notes)})
-    return Log(header, shaped(pl.concat(logged) if logged else serving, ROW_COLUMNS), levels, pcis)
-
-
-def _fixes(entry: Entry, data: O1Data) -> list[pl.DataFrame]:
-    history = data.history
-    if history.position_m.shape[2] != len(POSITION):
-        return []
-    time_ms = history.sample_ms.repeat(len(data.ue_id)) + (entry.time_ms - data.end_ms)
-    position_m = dict(zip(POSITION, history.position_m.reshape(-1, len(POSITION)).T, strict=True))
-    columns = {"ms": time_ms, "ue": np.tile(data.ue_id, len(history.sample_ms)), **position_m}
-    return [pl.DataFrame(columns, nan_to_null=True)]
-
-
-def _reported(reports: list[tuple[int, rc.MeasurementMessage]]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The serving rows and the levels. Several subscriptions may have reported the same ones."""
-    if not reports:
-        return pl.DataFrame(schema=ROW_COLUMNS), pl.DataFrame(schema=LEVEL_COLUMNS)
-
-    def joined(name: str) -> pl.Series:
-        return pl.Series(np.concatenate([getattr(report, name).ravel() for _, report in reports]), nan_to_null=True)
-
-    counts = [len(report.ue_id) for _, report in reports]
-    who = pl.DataFrame({"ms": np.repeat([time_ms for time_ms, _ in reports], counts), "ue": joined("ue_id")})
-    serving = who.with_columns(cell=joined("serving_cell"), rsrp_dbm=joined("serving_rsrp_dbm"))
-    widths = np.repeat([report.neighbour_cell.shape[1] for _, report in reports], counts)
-    listed = who[np.arange(who.height).repeat(widths)]
-    listed = listed.with_columns(cell=joined("neighbour_cell"), rsrp_dbm=joined("neighbour_rsrp_dbm"))
-    levels = pl.concat([listed, serving]).filter(pl.col("rsrp_dbm").is_finite(), pl.col("cell") != NO_CELL)
-    levels = levels.unique(["ms", "ue", "cell"], keep="last").sort("ms")
-    return shaped(serving.with_columns(key="cell"), ROW_COLUMNS), shaped(levels, LEVEL_COLUMNS)
-
-
-def recording_of(path: Path, log: Log) -> Recording:
-    levels = log.levels.filter(pl.col("cell").is_between(0, UNKNOWN_CELL - 1))
-    _require_choice(path, log, levels)
-    heard = set(levels["cell"].unique())
-    pcis = {cell: pci for cell, pci in log.pcis.items() if cell in heard}
-    pcis |= {cell: cell % PCIS for cell in sorted(heard - pcis.keys())}
-    ues = levels["ue"].unique().sort()
-    if len(pcis) > MAX_CELLS or len(pcis) * len(ues) > MAX_LINKS:
-        raise InputError(f"{path}: more than {MAX_CELLS:,} cells, or {MAX_LINKS:,} cells times UEs; split the file")
-    rows = log.rows.filter(pl.col("ue").is_in(ues.implode()))
-    if log.header.levels_are_sinr:
-        rows = rows.with_columns(pl.coalesce("rsrp_dbm", pl.col("sinr_db") + SINR_AS_RSRP_DB))
-
-    # Playback moves from level to level, so an instant when nothing was heard needs one: NaN, of a cell of its own.
-    first_ms = levels.group_by("ue").agg(first_ms=pl.col("ms").min())
-    silent = rows.join(first_ms, on="ue").filter(pl.col("ms") > pl.col("first_ms")).select("ms", "ue").unique()
-    if (silent := silent.join(levels.select("ms", "ue").unique(), on=["ms", "ue"], how="anti")).height:
-        levels = pl.concat([levels, silent.with_columns(cell=pl.lit(UNKNOWN_CELL, pl.Int64))], how="diagonal")
-        pcis[UNKNOWN_CELL] = 0
-
-    notes = list(log.header.notes)
-    played = _played_ms(pl.concat([levels["ms"], rows["ms"]]), levels["ms"][0], notes)
-    indices = played, pl.col("ue").replace_strict(ues, pl.int_range(len(ues), eager=True))
-    cell = pl.col("cell").replace_strict({cell: index for index, cell in enumerate(pcis)}, return_dtype=pl.Int64)
-    levels, rows = levels.with_columns(*indices, cell).sort("ms", "ue", "cell"), rows.with_columns(*indices)
-    fixes = rows.drop_nulls(POSITION[:2]).unique(["ms", "ue"], keep="last", maintain_order=True)
-    track = Track(fixes["ms"].to_numpy(), fixes["ue"].to_numpy(), fixes.select(POSITION).to_numpy(order="c"))
+def recording_of(trace: Trace, altitude_m: float | None = None) -> Recording:
+    survey = _Survey(trace)
+    for excerpt in excerpts(trace):
+        survey.add(excerpt)
+    survey.require_choice()
+    playback = _Playback(trace, survey)
     return Recording(
-        name=log.header.name,
-        ues=len(ues),
-        cell_ids=np.array(list(pcis), np.int64),
-        cell_pcis=np.array(list(pcis.values()), np.int64),
-        **{f"level_{name}": levels[name].to_numpy(writable=True) for name in ("ms", "ue", "cell", "rsrp_dbm")},
-        **{f"serving_{name}": rows[name].to_numpy(writable=True) for name in ("ms", "ue", "key", "rsrp_dbm")},
-        notes=tuple(notes),
-        track=track if fixes.height else None,
-        has_rsrp=not log.header.levels_are_sinr,
+        name=trace.header.name,
+        ues=len(survey.ues),
+        cell_ids=np.array(list(playback.pcis), np.int64),
+        cell_pcis=np.array(list(playback.pcis.values()), np.int64),
+        span_ms=survey.times.span_ms(),
+        first_levels=Levels._make(map(np.concatenate, zip(*map(playback.levels_of, survey.firsts), strict=True))),
+        levels=playback.levels,
+        serving=playback.serving,
+        notes=(*trace.notes, *survey.times.notes()),
+        track=playback.track(altitude_m),
+        has_rsrp=not trace.header.levels_are_sinr,
     )
 
 
-def _require_choice(path: Path, log: Log, levels: pl.DataFrame) -> None:
-    if any(part.is_duplicated().any() for part in levels.select("ms", "ue").iter_slices(_LEVELS_AT_ONCE)):
-        return
-    if log.levels.is_empty():
-        lack = "it has no RSRP or SINR measurements of UEs"
-        advice = "record an app that subscribes to them" if log.header.origin in RECORDED_ORIGINS else None
-    else:
-        lack, advice = "it has only the serving cell itself", "record with neighbour logging on"
-    raise InputError(
-        f"{path}: no identified neighbour cells ({lack}), so a handover has no target to follow; "
-        f"{f'{advice}, or ' if advice else ''}use `riclab replay`, which runs in open loop"
-    )
+class _Times:
+    """The instants that are played: from the first level on, and without long pauses."""
+
+    def __init__(self) -> None:
+        self.last_ms = self._first_ms = -1
+        self._steps_ms: Counter[int] = Counter()
+        self._gap_ends_ms, self._cut_ms = list[int](), [0]
+        """The second is what has been cut out before each of the first, and after the last."""
+
+    def add(self, time_ms: Int64Array) -> None:
+        if self._first_ms < 0:
+            self.last_ms = self._first_ms = int(time_ms[0])
+        step_ms = np.diff(time_ms, prepend=self.last_ms)
+        self._steps_ms.update(step_ms[step_ms > 0].clip(max=MAX_GAP_MS).tolist())
+        gaps = step_ms > MAX_GAP_MS
+        self._gap_ends_ms += time_ms[gaps].tolist()
+        self._cut_ms += (self._cut_ms[-1] + (step_ms[gaps] - MAX_GAP_MS).cumsum()).tolist()
+        self.last_ms = int(time_ms[-1])
+
+    def played_ms(self, time_ms: Int64Array) -> Int64Array:
+        """A time within a gap stands still once the gap has lasted as long as it may."""
+        ends_ms, cut_ms = np.array([*self._gap_ends_ms, 2**62]), np.array([*self._cut_ms, self._cut_ms[-1]])
+        gaps = ends_ms.searchsorted(time_ms, "right")
+        played_ms: Int64Array = np.minimum(time_ms - cut_ms[gaps], (ends_ms - cut_ms[1:])[gaps]) - self._first_ms
+        return played_ms
+
+    def span_ms(self) -> int:
+        steps_ms, counts = np.array(sorted(self._steps_ms.items()) or [(1000, 1)]).T
+        middle = counts.cumsum().searchsorted([(counts.sum() - 1) // 2, counts.sum() // 2], "right")
+        return int(self.last_ms - self._first_ms - self._cut_ms[-1] + steps_ms[middle].mean())
+
+    def notes(self) -> list[str]:
+        if not (ends_ms := self._gap_ends_ms):
+            return []
+        return [
+            f"Gaps shortened to {MAX_GAP_MS // 1000} s: {len(ends_ms):,} (the first ends at {ends_ms[0] / 1000:g} s)."
+        ]
 
 
-def _played_ms(time_ms: pl.Series, start_ms: int, notes: list[str]) -> pl.Expr:
-    """`ms`, from the first level and without long pauses."""
-    instants = time_ms.unique().sort()
-    step_ms = instants.diff().fill_null(0)
-    if len(after := instants.filter(step_ms > MAX_GAP_MS)):
-        notes.append(
-            f"Gaps shortened to {MAX_GAP_MS // 1000} s: {len(after):,} (the first ends at {after[0] / 1000:g} s)."
+class _Survey:
+    """A UE takes part from its first level on."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.ues = self.first_ms = self.cells = _NONE
+        """Sorted ids, and when each UE was first heard."""
+        self.firsts: list[Reports] = []
+        self.pcis: dict[int, int] = {}
+        self.times = _Times()
+        self.fixes = Spool()
+        self.has_silence = self._has_levels = self._has_choice = False
+        self._trace = trace
+
+    def add(self, excerpt: Excerpt) -> None:
+        self.pcis |= excerpt.pcis
+        for ms, ue, position_m in excerpt.fixes:
+            if (known := np.isfinite(position_m[:, 0] + position_m[:, 1])).any():
+                frame = pl.DataFrame({"ms": ms, "ue": ue, **dict(zip(POSITION, position_m.T, strict=True))})
+                self.fixes.append(frame.filter(known).unique(["ms", "ue"], keep="last", maintain_order=True))
+
+        reports = excerpt.reports()
+        heard = _heard(reports)
+        hears = np.count_nonzero(heard, axis=1) > 0
+        self._has_levels = self._has_levels or bool(np.isfinite(reports.rsrp_dbm).any())
+        if not self._has_choice:
+            lowest = reports.cell.min(axis=1, where=heard, initial=UNKNOWN_CELL)
+            self._has_choice = bool((reports.cell.max(axis=1, where=heard, initial=0) > lowest).any())
+        self.cells = np.union1d(self.cells, pl.Series(reports.cell[heard]).unique())
+        self._add_ues(reports, hears)
+        if len(self.cells) > MAX_CELLS or len(self.cells) * len(self.ues) > MAX_LINKS:
+            limits = f"{MAX_CELLS:,} cells, or {MAX_LINKS:,} cells times UEs"
+            raise InputError(f"{self._trace.path}: more than {limits}; split the file")
+        if (played := self.played(reports)).any():
+            self.times.add(reports.ms[played])
+            self.has_silence |= bool((played & ~hears).any())
+
+    def played(self, reports: Reports) -> BoolArray:
+        index, known = _places(self.ues, reports.ue)
+        return known & (reports.ms >= self.first_ms[index]) if len(self.ues) else known
+
+    def require_choice(self) -> None:
+        if self._has_choice:
+            return
+        advice: str | None = "record with neighbour logging on"
+        lack = "it has only the serving cell itself"
+        if not self._has_levels:
+            lack = "it has no RSRP or SINR measurements of UEs"
+            advice = "record an app that subscribes to them" if self._trace.header.origin in RECORDED_ORIGINS else None
+        raise InputError(
+            f"{self._trace.path}: no identified neighbour cells ({lack}), so a handover has no target to follow; "
+            f"{f'{advice}, or ' if advice else ''}use `riclab replay`, which runs in open loop"
         )
-    played_ms = step_ms.clip(upper_bound=MAX_GAP_MS).cum_sum()
-    return pl.col("ms").replace_strict(instants, played_ms - played_ms.filter(instants == start_ms)[0])
+
+    def _add_ues(self, reports: Reports, hears: BoolArray) -> None:
+        if not len(rows := np.flatnonzero(hears & ~_places(self.ues, reports.ue)[1])):
+            return
+        ues, first, which = np.unique(reports.ue[rows], return_index=True, return_inverse=True)
+        first_ms = reports.ms[rows[first]]
+        rows = rows[reports.ms[rows] == first_ms[which]]
+        self.firsts.append(Reports._make(column[rows] for column in reports))
+        places = self.ues.searchsorted(ues)
+        self.ues, self.first_ms = np.insert(self.ues, places, ues), np.insert(self.first_ms, places, first_ms)
+
+
+class _Playback:
+    """Puts indices in place of ids, and played times in place of the trace's."""
+
+    def __init__(self, trace: Trace, survey: _Survey) -> None:
+        self._trace, self._survey = trace, survey
+        heard = dict.fromkeys(survey.cells.tolist())
+        self.pcis = {cell: pci for cell, pci in survey.pcis.items() if cell in heard}
+        self.pcis |= {cell: cell % PCIS for cell in heard if cell not in self.pcis}
+        if survey.has_silence:
+            self.pcis[UNKNOWN_CELL] = 0
+
+    def levels(self) -> Iterator[Levels]:
+        for excerpt in excerpts(self._trace, self._survey.times.last_ms):
+            yield self.levels_of(excerpt.reports())
+
+    def levels_of(self, reports: Reports) -> Levels:
+        """Playback moves from level to level, so a silent instant has one: NaN, of a cell of its own."""
+        survey, heard = self._survey, _heard(reports)
+        silent = survey.played(reports) & ~heard.any(axis=1)
+        reports.cell[silent, -1], reports.rsrp_dbm[silent, -1], heard[silent, -1] = UNKNOWN_CELL, np.nan, True
+        counts = heard.sum(axis=1)
+        cell = pl.Series(reports.cell[heard]).replace_strict(list(self.pcis), range(len(self.pcis)), default=None)
+        if cell.has_nulls():
+            raise InputError(f"{self._trace.path}: it has changed while it was being played")
+        ms, ue = survey.times.played_ms(reports.ms), _places(survey.ues, reports.ue)[0]
+        return Levels(ms.repeat(counts), ue.repeat(counts), cell.cast(pl.Int64).to_numpy(), reports.rsrp_dbm[heard])
+
+    def serving(self) -> Iterator[Samples]:
+        for excerpt in excerpts(self._trace, self._survey.times.last_ms):
+            for ms, ue_id, key, rsrp_dbm in excerpt.samples(self._trace):
+                ue, known = _places(self._survey.ues, ue_id)
+                yield Samples(self._survey.times.played_ms(ms[known]), ue[known], key[known], rsrp_dbm[known])
+
+    def track(self, altitude_m: float | None) -> Track | None:
+        """It lies in a temporary file, which the system reads as it is needed."""
+        survey = self._survey
+        counts = np.zeros(len(survey.ues), np.int64)
+        for ue, _ in self._fixes():
+            counts += np.bincount(ue, minlength=len(counts))
+        if not counts.any():
+            return None
+        ends = counts.cumsum() - counts
+        with temporary_room(), TemporaryFile() as file:
+            for ue, fixes in self._fixes():
+                if altitude_m is not None:
+                    fixes["position_m"][:, 2] = altitude_m
+                ues, starts = np.unique(ue, return_index=True)
+                for index, own in zip(ues.tolist(), np.split(fixes, starts[1:]), strict=False):
+                    file.seek(ends[index] * _FIX.itemsize)
+                    file.write(own.tobytes())
+                    ends[index] += len(own)
+            file.flush()
+            stored = np.asarray(np.memmap(file, _FIX, "r"))
+        rows = {ue: slice(ends[ue] - counts[ue], ends[ue]) for ue in np.flatnonzero(counts).tolist()}
+        return Track(stored["ms"], stored["position_m"], rows)
+
+    def _fixes(self) -> Iterator[tuple[Int64Array, np.ndarray]]:
+        """Some at a time, sorted by UE."""
+        for (frame,) in self._survey.fixes:
+            frame = frame.sort("ue", maintain_order=True)
+            ue, known = _places(self._survey.ues, frame["ue"].to_numpy())
+            fixes = np.empty(frame.height, _FIX)
+            fixes["ms"] = self._survey.times.played_ms(frame["ms"].to_numpy())
+            fixes["position_m"] = frame.select(POSITION).to_numpy()
+            yield ue[known], fixes[known]
+
+
+def _heard(reports: Reports) -> BoolArray:
+    heard: BoolArray = np.isfinite(reports.rsrp_dbm) & (reports.cell >= 0) & (reports.cell < UNKNOWN_CELL)
+    return heard
+
+
+def _places(sorted_ids: Int64Array, ids: Int64Array) -> tuple[Int64Array, BoolArray]:
+    """Where each is, and whether it is there at all."""
+    places = sorted_ids.searchsorted(ids).clip(max=len(sorted_ids) - 1)
+    return places, sorted_ids[places] == ids if len(sorted_ids) else np.full(len(ids), False)

@@ -74,17 +74,21 @@ class ColumnMap(Model):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not (self.rsrp_dbm or self.sinr_db or self.measurements or self.other_measurements):
+        if not (self.has_levels or self.measurements or self.other_measurements):
             raise ValueError("name the column of rsrp_dbm or sinr_db, or some measurements")
         if bool(self.latitude) != bool(self.longitude) or bool(self.x_m) != bool(self.y_m):
             raise ValueError("a position takes latitude and longitude, or x_m and y_m")
-        if not self.cell and (self.neighbours or self.rows == "cells"):
+        if self.neighbours and not self.cell:
             raise ValueError("name the column of the serving cell, as cell")
-        if self.rows == "cells" and (self.ue or self.rsrp_dbm or self.sinr_db or self.neighbours):
+        if self.rows == "cells" and (self.ue or self.has_levels or self.neighbours):
             raise ValueError("rows on cells have no UE and no levels")
         if self.neighbours and bool(self.neighbours.rsrp_dbm) != bool(self.rsrp_dbm):
             raise ValueError("the serving cell and the neighbours must both have rsrp_dbm, or neither")
         return self
+
+    @property
+    def has_levels(self) -> bool:
+        return bool(self.rsrp_dbm or self.sinr_db)
 
     def columns(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each key that names a column, and the names."""
@@ -109,5 +113,7 @@ def load_map(path: Path) -> ColumnMap:
 
 
 @cache
-def presets() -> dict[str, ColumnMap]:
-    return {path.stem: load_map(path) for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+def presets() -> list[ColumnMap]:
+    """In the order in which they are tried."""
+    paths = sorted(Path(__file__).with_name("presets").glob("*.toml"), key=lambda path: path.stem)
+    return [load_map(path) for path in paths]

@@ -1,18 +1,15 @@
 """`trace import` and `trace export`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
 from ric_schemas.errors import InputError, unknown
 from riclab.outputs import check_output, output_file
 from riclab.traces.flat_tables import TableName, write_table
-from riclab.traces.format import NODE, Trace, topic
+from riclab.traces.format import EXPORTS, NODE, Burst, Trace, topic
 from riclab.traces.info import Census, TraceInfo
 from riclab.traces.mcap_writer import TraceWriter
 from riclab.traces.sources import Source, open_trace
-
-EXPORTS = (".pcap", ".parquet", ".csv")
 
 
 def import_trace(source: Source, out: str | Path, *, overwrite: bool = False) -> TraceInfo:
@@ -22,14 +19,13 @@ def import_trace(source: Source, out: str | Path, *, overwrite: bool = False) ->
         raise InputError(f"{out}: `trace import` writes MCAP; use `trace export` for {out.suffix}")
     check_output(out, overwrite)
     census = Census(trace := open_trace(source))
-    with (
-        output_file(out, overwrite) as draft,
-        draft.open("wb") as file,
-        closing(TraceWriter(file, trace.header)) as writer,
-    ):
-        for entry in trace.entries():
-            census.add(entry)
-            writer.write(entry)
+    with output_file(out, overwrite) as draft, draft.open("wb") as file:
+        writer = TraceWriter(file, trace.header)
+        for batch in census.batches():
+            if isinstance(batch, Burst):
+                writer.write_burst(batch)
+            else:
+                writer.write(*batch)
         writer.finish()
     return census.result()
 

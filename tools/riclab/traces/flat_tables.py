@@ -14,8 +14,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.errors import InputError
 from ric_schemas.identifiers import NO_CELL
 from ric_schemas.model import Model
-from riclab.traces.format import APP, LOG_ROWS, SINR_AS_RSRP_DB, Entry, LogRows, Trace, topic
-from riclab.traces.log import POSITION
+from riclab.traces.format import APP, LOG_ROWS, POSITION, SINR_AS_RSRP_DB, Entry, LogRows, Trace, topic
 
 TableName = Literal["measurements", "kpm", "events", "controls", "rows", "messages"]
 

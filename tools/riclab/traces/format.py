@@ -8,22 +8,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeVar
 
+import msgspec
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
+from ric_schemas import e2ap, kpm
 from ric_schemas import message_types as mt
-from ric_schemas.columns import IntColumn, LevelColumn, RealMatrix
+from ric_schemas.columns import Int64Array, IntColumn, LevelColumn, RealMatrix
 from ric_schemas.message import Message, ProtocolError
 from ric_schemas.model import Model
 from ric_schemas.rc import Rows
 
 FORMAT_VERSION = 1
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+PROFILE = "riclab"
+"""MCAP's. Also the name of the metadata record that holds the header."""
+MAX_RECORD_BYTES = 128 * 2**20
 MAX_TIME_MS = 2**43
 """MCAP counts nanoseconds in 64 bits."""
 
 SINR_AS_RSRP_DB = -100
+UNKNOWN_CELL = 2**36 - 1
+"""The highest id. It serves a UE whose cell a table does not name, or that is on 2G or 3G."""
+PCIS = 1008
+POSITION = ("x_m", "y_m", "z_m")
 
 P = TypeVar("P", bound=Model)
 
+EXPORTS = (".pcap", ".parquet", ".csv")
 RECORDED_ORIGINS = ("run", "up")
 
 RIC = "ric"
@@ -33,6 +44,9 @@ APP, NODE = "app/", "node/"
 # Types that only a trace has.
 SDL_CHANGE = -100
 LOG_ROWS = -101
+
+FLEETING = {mt.RIC_INDICATION, mt.RICLAB_O1_DATA, mt.RIC_CONTROL_REQ, *mt.ANSWERS[mt.RIC_CONTROL_REQ]}
+"""The bulk of a trace. Nothing that comes later depends on these."""
 
 _NAMES = mt.NAMES | {SDL_CHANGE: "SDL_CHANGE", LOG_ROWS: "LOG_ROWS"}
 _INTERFACES = {
@@ -52,6 +66,39 @@ class Entry(NamedTuple):
     sender: str
     receivers: tuple[str, ...]
     message: Message
+
+
+class Burst(NamedTuple):
+    """Many indications of one node, in the order of time. Counting and writing them so takes a tenth as long."""
+
+    node: str
+    time_ms: Int64Array
+    subscription_id: Int64Array
+    payloads: list[bytes]
+
+    def entries(self) -> Iterator[Entry]:
+        sender, rows = (
+            NODE + self.node,
+            zip(self.time_ms.tolist(), self.subscription_id.tolist(), self.payloads, strict=True),
+        )
+        for time_ms, subscription_id, payload in rows:
+            yield Entry(
+                time_ms, sender, (RIC,), Message(mt.RIC_INDICATION, payload, self.node, subscription_id, 0, time_ms)
+            )
+
+
+class Stored(msgspec.Struct, gc=False):
+    """An entry in a file, without its time."""
+
+    sender: str
+    receivers: tuple[str, ...]
+    type: int
+    node: str
+    subscription_id: int
+    transaction_id: int
+    time_ms: int
+    app: str
+    payload: bytes
 
 
 class _Extensible(Model):
@@ -138,6 +185,10 @@ class Trace:
     """For the user. Reading may add to them."""
     cut_off: bool = False
     """Known once the end has been read."""
+    skim: Callable[[int], Iterator[Entry]] | None = None
+    """As `entries`, but it may leave out the `FLEETING` ones from before a time."""
+    in_bursts: Callable[[], Iterator[list[Entry] | Burst]] | None = None
+    """As `entries`, for a table."""
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -163,3 +214,12 @@ def topic(message_type: int) -> str:
         return "/rmr/other"
     interface = next((name for name, types in _INTERFACES.items() if message_type in types), "rmr")
     return f"/{interface}/{_NAMES[message_type]}"
+
+
+def kpm_function(function_id: int, measurements: tuple[str, ...] = ()) -> e2ap.RanFunction:
+    """All of KPM, for a node that a source does not describe."""
+    styles = tuple(
+        e2ap.Style(service="report", style=style, name=name, measurements=measurements)
+        for style, name in kpm.STYLE_NAMES.items()
+    )
+    return e2ap.RanFunction(id=function_id, short_name=kpm.SHORT_NAME, oid=kpm.OID, styles=styles)

@@ -1,6 +1,8 @@
 """`trace info`: counts what a source holds, in one pass and in bounded memory."""
 
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -10,9 +12,10 @@ from ric_schemas import e2ap, kpm, rc
 from ric_schemas import message_types as mt
 from ric_schemas.columns import Int64Array
 from ric_schemas.model import Model
-from riclab.traces.format import LOG_ROWS, Entry, LogRows, RecordedApp, Trace, topic
+from riclab.traces.format import LOG_ROWS, MAX_TIME_MS, Burst, Entry, LogRows, RecordedApp, Trace, topic
 from riclab.traces.sources import Source, open_trace
 
+_ENTRIES_AT_ONCE = 32
 _ROWS_AT_ONCE = 100_000
 _REPORTS_AT_ONCE = 2000
 
@@ -41,30 +44,42 @@ class TraceInfo(Model):
 
 def trace_info(source: Source) -> TraceInfo:
     """What a recording, a capture or a table holds."""
-    census = Census(trace := open_trace(source))
-    for entry in trace.entries():
-        census.add(entry)
+    census = Census(open_trace(source))
+    deque(census.batches(), maxlen=0)
     return census.result()
 
 
 class Census:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._imported = trace.header.logged_ms is not None
         self._types: Counter[int] = Counter()
-        self._first_ms: int | None = None
-        self._last_ms = 0
+        self._first_ms, self._last_ms = MAX_TIME_MS, 0
         self._measured, self._counted = _Serving(), _Serving()
 
-    def add(self, entry: Entry) -> None:
-        kind, trace = entry.message.type, self._trace
-        self._types[kind] += 1
-        self._last_ms = entry.time_ms
-        if self._first_ms is None:
-            self._first_ms = entry.time_ms
-        if kind == LOG_ROWS and (rows := trace.read(entry, LogRows)):
-            self._measured.add(rows.ue_id, rows.cell_key, rows.rsrp_dbm, rows.sinr_db)
-        elif kind == mt.RIC_INDICATION and not self._imported and (indication := trace.read(entry, e2ap.Indication)):
+    def batches(self) -> Iterator[list[Entry] | Burst]:
+        """The trace's entries, which count as they pass."""
+        with_rows = mt.RIC_INDICATION if self._trace.header.logged_ms is None else LOG_ROWS
+        for batch in (self._trace.in_bursts or self._some_at_a_time)():
+            if isinstance(batch, Burst):
+                self._types[mt.RIC_INDICATION] += len(batch.payloads)
+            else:
+                self._types.update([entry.message.type for entry in batch])
+                self._first_ms, self._last_ms = min(self._first_ms, batch[0].time_ms), batch[-1].time_ms
+                for entry in batch:
+                    if entry.message.type == with_rows:
+                        self._add_rows(entry)
+            yield batch
+
+    def _some_at_a_time(self) -> Iterator[list[Entry] | Burst]:
+        entries = self._trace.entries()
+        while batch := list(islice(entries, _ENTRIES_AT_ONCE)):
+            yield batch
+
+    def _add_rows(self, entry: Entry) -> None:
+        if entry.message.type == LOG_ROWS:
+            if rows := self._trace.read(entry, LogRows):
+                self._measured.add(rows.ue_id, rows.cell_key, rows.rsrp_dbm, rows.sinr_db)
+        elif indication := self._trace.read(entry, e2ap.Indication):
             match indication.message:
                 case rc.MeasurementMessage() as m:
                     self._measured.add(m.ue_id, m.serving_cell, m.serving_rsrp_dbm, m.serving_sinr_db)
@@ -79,7 +94,7 @@ class Census:
         self._measured.count()
         self._counted.count()
         serving = self._measured if self._measured.rows else self._counted
-        span_ms = self._last_ms - (self._first_ms or 0) if header.logged_ms is None else header.logged_ms
+        span_ms = max(self._last_ms - self._first_ms, 0) if header.logged_ms is None else header.logged_ms
         return TraceInfo(
             name=header.name,
             origin=header.origin,

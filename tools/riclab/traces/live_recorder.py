@@ -67,10 +67,10 @@ class LiveRecorder:
             self._failed = True
             self._file.close()
 
-    def _write(self, entry: Entry) -> None:
+    def _write(self, entries: list[Entry]) -> None:
         if not self._failed:
             with self._surviving():
-                self._file.write(entry)
+                self._file.write(entries)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

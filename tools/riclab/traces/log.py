@@ -1,111 +1,198 @@
-"""A table's contents, whichever tool wrote it."""
+"""A table's contents, whichever tool wrote it, and the rules that hold for all of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ric_schemas.errors import InputError
-from riclab.traces.format import Header
-from riclab.traces.table import LINE, Table, located
+from riclab.traces.format import MAX_TIME_MS, POSITION, Header
+from riclab.traces.spool import Spool
+from riclab.traces.table import LINE, Tally
 
 RSRP_DBM = (-156, -31)
 """The reporting range (TS 38.133 clause 10.1.6), which holds LTE's."""
 RSRQ_DB = (-43, 20)
 SINR_DB = (-100, 100)
 
-MAX_CELL_ID = 2**36 - 1
-UNKNOWN_CELL = MAX_CELL_ID
-"""Serves a UE whose cell the table does not name, or that is on 2G or 3G."""
 NOBODY = -1
 """The UE of a row on a cell, and the key of a row without a cell."""
-PCIS = 1008
+MAX_NEIGHBOURS = 64
 
 JITTER_MS = 2000
 """A clock that steps back by no more than this is waited for."""
 RESUME_MS = 1000
 _EARTH_RADIUS_M = 6_371_000
+_CELL_BITS = 36
 LTE, NR = 4, 5
 
-POSITION = ("x_m", "y_m", "z_m")
-ROW_COLUMNS = {
-    **dict.fromkeys(("ms", "ue", "key", "cell"), pl.Int64),
+_ROW_COLUMNS = {
+    **dict.fromkeys(("ms", "ue", "key"), pl.Int64),
     **dict.fromkeys(("rsrp_dbm", "sinr_db"), pl.Float32),
     **dict.fromkeys(POSITION, pl.Float64),
 }
-LEVEL_COLUMNS = {**dict.fromkeys(("ms", "ue", "cell"), pl.Int64), **dict.fromkeys(("rsrp_dbm", "rsrq_db"), pl.Float32)}
+_REPORT_COLUMNS = {**dict.fromkeys(("ms", "ue", "cell"), pl.Int64), "sinr_db": pl.Float32}
+_LEVEL_COLUMNS = {
+    **dict.fromkeys(("ms", "ue", "row", "cell"), pl.Int64),
+    **dict.fromkeys(("heard_dbm", "rsrq_db"), pl.Float32),
+}
+
+
+class Stretch(NamedTuple):
+    """Some whole instants, sorted by `ms`. Null is unknown."""
+
+    rows: pl.DataFrame
+    """`_ROW_COLUMNS`, as logged. `key` is the network's own cell."""
+    reports: pl.DataFrame
+    """`_REPORT_COLUMNS`. A UE is in the report of an instant once, on the cell of its last row then."""
+    levels: pl.DataFrame
+    """`report` (a row of `reports`), `rank` (-1 for the serving cell), `cell`, `heard_dbm` and `rsrq_db`."""
+    kpm: pl.DataFrame
+    """`ms`, `ue`, `cell`, and measurements under the number of their name."""
+
+
+class Stretches:
+    """Works out what is reported at each instant, and keeps it."""
+
+    def __init__(self, lists_neighbours: bool) -> None:
+        self.most_levels = 0
+        """In one UE's report, up to `MAX_NEIGHBOURS`."""
+        self._lists_neighbours = lists_neighbours
+        self._spool = Spool()
+
+    def add(self, rows: pl.DataFrame, listed: pl.DataFrame, kpm: pl.DataFrame) -> None:
+        """Whole instants, later than all before. `rows` and `kpm` are sorted, and `listed` has a row per neighbour.
+
+        `row` numbers the lines of the table, and `heard_dbm` is what apps get as the RSRP of `cell`.
+        """
+        last = rows.unique(["ms", "ue"], keep="last", maintain_order=True)
+        # A handover within an instant does not make the old cell a measured neighbour.
+        levels = _levels(last, rows if self._lists_neighbours else last, listed)
+        most = int(np.bincount(levels["report"]).max(initial=0))
+        self.most_levels = min(max(self.most_levels, most), MAX_NEIGHBOURS)
+        levels = levels.filter(pl.col("rank") < MAX_NEIGHBOURS)
+        self._spool.append(_shaped(rows, _ROW_COLUMNS), _shaped(last, _REPORT_COLUMNS), levels, kpm)
+
+    def __iter__(self) -> Iterator[Stretch]:
+        return (Stretch(*frames) for frames in self._spool)
 
 
 @dataclass
 class Log:
-    """Every frame is sorted by `ms`, which counts from about the first row. Null is unknown."""
-
     header: Header
-    rows: pl.DataFrame
-    """`ROW_COLUMNS`, per serving sample. `key` is the network's cell, and `cell` the one that its level belongs to."""
-    levels: pl.DataFrame
-    """`LEVEL_COLUMNS`, at most one per time, UE and cell."""
     pcis: dict[int, int]
     """Of every cell, in the order first heard."""
-    kpm: pl.DataFrame | None = None
-    """`#ms`, `#ue`, `#cell` and a column for each measurement."""
+    stretches: Stretches
+    """Their `ms` counts from the first row."""
+    measurements: tuple[str, ...] = ()
+    on_cells: bool = False
 
 
-def shaped(frame: pl.DataFrame, columns: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+def _shaped(frame: pl.DataFrame, columns: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
     """Exactly these columns, null where the frame lacks them."""
-    absent = {name: pl.lit(None) for name in columns if name not in frame.columns}
+    absent = {name: pl.lit(None) for name in columns if name not in frame}
     return frame.with_columns(**absent).select(pl.col(name).cast(dtype) for name, dtype in columns.items())
 
 
-def merged_levels(serving: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """One level per time, UE and cell: that of the last `row`, its own before its list's, and else the strongest."""
-    if listed.is_empty():
-        # A handover within an instant does not make the old cell a measured neighbour.
-        serving = serving.unique(["ms", "ue"], keep="last", maintain_order=True)
-    columns = {"row": pl.Int64, **LEVEL_COLUMNS}
+def _levels(reports: pl.DataFrame, serving: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """One level per report and cell: that of the last row, its own before its list's, and else the strongest."""
     heard = pl.concat(
-        shaped(frame, columns).drop_nulls(["cell", "rsrp_dbm"]).with_columns(pl.col("row") * 2 + own)
+        _shaped(frame, _LEVEL_COLUMNS).drop_nulls("heard_dbm").with_columns(pl.col("row") * 2 + own)
         for own, frame in enumerate((listed, serving))
-    )
-    return heard.sort("row", "rsrp_dbm").unique(["ms", "ue", "cell"], keep="last", maintain_order=True).drop("row")
+    ).join(reports.select("ms", "ue").with_row_index("report"), on=["ms", "ue"], maintain_order="left")
+    report, row, cell, level_dbm = (heard[name].to_numpy() for name in ("report", "row", "cell", "heard_dbm"))
+
+    link = report.astype(np.int64) << _CELL_BITS | cell
+    order = link.argsort(kind="stable")
+    is_last = np.diff(link[order], append=-1) != 0
+    is_shared = ~is_last | np.roll(~is_last, 1)
+    shared = order[is_shared]
+    order[is_shared] = shared[np.lexsort((level_dbm[shared], row[shared], link[shared]))]
+    order = order[is_last]
+
+    # The serving cell first, and then by level. Levels differ by under 256 dB, and the sum is exact.
+    is_serving = cell[order] == reports["cell"].to_numpy()[report[order]]
+    ranked = (256.0 * report[order] - np.where(is_serving, 0, level_dbm[order])).argsort(kind="stable")
+    order, is_serving = order[ranked], is_serving[ranked]
+    counts = np.bincount(report[order], minlength=reports.height)
+    first = (counts.cumsum() - counts)[report[order]]
+    rank = np.arange(len(order)) - first - is_serving[first]
+    levels: pl.DataFrame = heard.select("report", "cell", "heard_dbm", "rsrq_db")[order]
+    return levels.with_columns(rank=rank.astype(np.int32))
 
 
 def within(values: pl.Series, limits: tuple[int, int]) -> pl.Series:
-    """What lies outside a reporting range is a logger's way to say unknown."""
-    return values.set(~values.is_between(*limits), None)
+    """A level. What lies outside its reporting range is a logger's way to say unknown."""
+    return values.set((values < limits[0]) | (values > limits[1]), None)
 
 
 def generation(technology: str) -> int | None:
     """None for the technologies whose level is not RSRP."""
-    if technology.startswith(("4g", "4.5g", "4,5g", "lte", "e-utra", "eutra")):
+    if technology.lower().startswith(("4g", "4.5g", "4,5g", "lte", "e-utra", "eutra")):
         return LTE
-    return NR if technology.startswith(("5g", "nr")) else None
+    return NR if technology.lower().startswith(("5g", "nr")) else None
 
 
-def timeline(table: Table, clock_ms: pl.Series, notes: list[str]) -> pl.Series:
-    """When each row of one UE is played: in file order, whatever its clock did."""
-    step_ms = clock_ms.diff().fill_null(0)
-    back = table.rows[LINE].filter(step_ms < 0)
-    if len(back) > max(1, (step_ms > 0).sum() / 3):
-        raise InputError(f"{table.path}: rows that go back in time: {located(back)}; sort by time, oldest first")
-    if len(back):
-        notes.append(f"Steps back of the clock, played in file order: {located(back)}.")
-    return step_ms.set(step_ms < -JITTER_MS, RESUME_MS).cum_sum().cum_max()
+class Timeline:
+    """When the rows of one UE are played: in file order, whatever its clock did."""
+
+    def __init__(self) -> None:
+        self._clock_ms: int | None = None
+        self._stepped_ms = self._played_ms = self._forward = self._back = 0
+        self._steps_back = Tally()
+
+    def played_ms(self, rows: pl.DataFrame, clock_ms: pl.Series) -> pl.Series:
+        step_ms = clock_ms - clock_ms.shift(fill_value=clock_ms[0] if self._clock_ms is None else self._clock_ms)
+        self._steps_back.add("", rows[LINE].filter(step_ms < 0))
+        self._forward += int((step_ms > 0).sum())
+        self._back += int((step_ms < 0).sum())
+        stepped_ms = step_ms.set(step_ms < -JITTER_MS, RESUME_MS).cum_sum() + self._stepped_ms
+        played_ms = stepped_ms.cum_max().clip(self._played_ms)
+        self._clock_ms, self._stepped_ms, self._played_ms = clock_ms[-1], stepped_ms[-1], played_ms[-1]
+        return played_ms
+
+    def notes(self, path: Path) -> list[str]:
+        """Refuses a log that is not in the order of time at all."""
+        counts = [count for _, count in self._steps_back.items()]
+        if self._back > max(1, self._forward / 3):
+            raise InputError(f"{path}: rows that go back in time: {counts[0]}; sort by time, oldest first")
+        return [f"Steps back of the clock, played in file order: {count}." for count in counts]
 
 
-def local_metres(latitude_deg: pl.Series, longitude_deg: pl.Series) -> dict[str, pl.Series]:
-    """East and north of the first fix. Loggers write 0, 0 when they have none."""
-    north, east = pl.col("north"), pl.col("east")
-    fixed = north.is_between(-90, 90) & east.is_between(-180, 180) & ((north != 0) | (east != 0))
-    frame = pl.DataFrame({"north": latitude_deg, "east": longitude_deg}).select(
-        pl.when(fixed).then(north), pl.when(fixed).then(east)
-    )
-    first_north, first_east = north.drop_nulls().first(), east.drop_nulls().first()
-    return frame.select(
-        x_m=((east - first_east + 180) % 360 - 180).radians() * first_north.radians().cos() * _EARTH_RADIUS_M,
-        y_m=(north - first_north).radians() * _EARTH_RADIUS_M,
-    ).to_dict()
+class Span:
+    """From the earliest time to the latest."""
+
+    def __init__(self) -> None:
+        self.start_ms, self.end_ms = 2**62, -(2**62)
+
+    def add(self, time_ms: pl.Series) -> None:
+        self.start_ms = int(time_ms.to_numpy().min(initial=self.start_ms))
+        self.end_ms = int(time_ms.to_numpy().max(initial=self.end_ms))
+
+    def length_ms(self, path: Path) -> int:
+        if self.end_ms - self.start_ms >= MAX_TIME_MS:
+            raise InputError(f"{path}: its times lie centuries apart; check their unit")
+        return self.end_ms - self.start_ms
 
 
-def span_ms(clock_ms: pl.Series) -> int:
-    return int(clock_ms.to_frame().select(pl.first().max() - pl.first().min()).item())
+class LocalMap:
+    """Metres east and north of the first fix."""
+
+    def __init__(self) -> None:
+        self._origin_deg: tuple[float, float] | None = None
+
+    def metres(self, latitude_deg: pl.Series, longitude_deg: pl.Series) -> dict[str, pl.Series]:
+        """Loggers write 0, 0 when they have no fix."""
+        north, east = pl.col("north"), pl.col("east")
+        fixed = north.is_between(-90, 90) & east.is_between(-180, 180) & ((north != 0) | (east != 0))
+        frame = pl.DataFrame({"north": latitude_deg, "east": longitude_deg})
+        frame = frame.select(pl.when(fixed).then(north), pl.when(fixed).then(east))
+        self._origin_deg = self._origin_deg or next(frame.drop_nulls().head(1).iter_rows(), None)
+        first_north, first_east = self._origin_deg or (0, 0)
+        return frame.select(
+            x_m=((east - first_east + 180) % 360 - 180).radians() * np.cos(np.radians(first_north)) * _EARTH_RADIUS_M,
+            y_m=(north - first_north).radians() * _EARTH_RADIUS_M,
+        ).to_dict()

@@ -6,34 +6,46 @@ cut off from a damaged one.
 
 import json
 import struct
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import lz4.frame
-import msgpack
+import msgspec
 import zstandard
 from mcap.opcode import Opcode
-from mcap.writer import MCAP0_MAGIC
+from zlib_ng import zlib_ng
 
 from ric_schemas.errors import InputError
 from ric_schemas.message import Message
-from riclab.traces.format import FORMAT_VERSION, MAX_TIME_MS, Entry, Header, Trace
-from riclab.traces.mcap_writer import PROFILE
+from riclab.traces.format import (
+    FLEETING,
+    FORMAT_VERSION,
+    MAX_RECORD_BYTES,
+    MAX_TIME_MS,
+    MCAP_MAGIC,
+    PROFILE,
+    Entry,
+    Header,
+    Stored,
+    Trace,
+)
 
-MAX_RECORD_BYTES = 128 * 2**20
 MAX_EXPANSION = 300
-"""Unpacked bytes per byte of the file. Recordings have about 3, and the most repetitive logs 50."""
+"""Unpacked bytes per byte of the file. The most repetitive logs have 50."""
 _EXPANSION_ALLOWANCE_BYTES = 16 * 2**20
 
 _RECORD = struct.Struct("<BQ")
-_CHUNK = struct.Struct("<16xQI")
-"""The unpacked size and its CRC."""
+_CHUNK = struct.Struct("<8xQQII")
+"""The time of the last message, the unpacked size, its CRC, and the length of the compression's name."""
 _MESSAGE = struct.Struct("<H4xQ8x")
 """The channel and the log time."""
+_INDEX = struct.Struct("<BQH")
+"""The opcode, the length and the channel."""
+_ENTRIES_AT_ONCE = 200
 _DAMAGE = (ValueError, TypeError, KeyError, RuntimeError, EOFError, struct.error, zstandard.ZstdError)
-_FIELD_TYPES = (str, tuple, int, bytes, str, int, int, int, str)
+_decode = msgspec.msgpack.Decoder(Stored).decode
 
 
 class _CutOff(Exception):
@@ -41,18 +53,20 @@ class _CutOff(Exception):
 
 
 def read_mcap(path: Path) -> Trace:
-    def entries() -> Iterator[Entry]:
-        last_ms = 0
+    def entries(skim_until_ms: int = 0) -> Iterator[Entry]:
+        reader = _Reader(absolute, skim_until_ms)
         try:
-            for entry in _entries(path):
-                last_ms = entry.time_ms
-                yield entry
+            for some in reader.entries():
+                yield from some
         except _CutOff:
             trace.cut_off = True
-            trace.note(f"The recording was cut off. It is read up to its last whole chunk, at {last_ms / 1000:g} s.")
+            trace.note(
+                f"The recording was cut off. It is read up to its last whole chunk, at {reader.last_ms / 1000:g} s."
+            )
 
-    header = _header(path)
-    trace = Trace(path, header, entries, list(header.notes))
+    # An app may change the working folder before the entries are read.
+    header, absolute = _header(path), path.absolute()
+    trace = Trace(path, header, entries, list(header.notes), skim=entries)
     return trace
 
 
@@ -76,39 +90,87 @@ def _header(path: Path) -> Header:
     raise InputError(f"{path}: an MCAP file, but not one that riclab recorded")
 
 
-def _entries(path: Path) -> Iterator[Entry]:
-    offset = last_ms = unpacked = 0
-    try:
-        for offset, opcode, body in _records(path):
-            if opcode == Opcode.CHUNK:
-                unpacked += _CHUNK.unpack_from(body)[0]
-                if unpacked > _EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * (offset + len(body)):
-                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
-                messages = _messages(_unpacked(body))
-            elif opcode == Opcode.MESSAGE:
-                messages = iter([memoryview(body)])
-            else:
-                continue
-            for data in messages:
-                entry = _entry(data)
-                if not last_ms <= entry.time_ms < MAX_TIME_MS:
+class _Reader:
+    """One pass."""
+
+    def __init__(self, path: Path, skim_until_ms: int) -> None:
+        self.last_ms = 0
+        self._path = path
+        self._skim_until_ms = skim_until_ms
+        self._types: dict[int, int] = {}
+        """By channel, that of its latest message."""
+
+    def entries(self) -> Iterator[list[Entry]]:
+        offset = unpacked = 0
+        try:
+            for offset, opcode, body in _records(self._path, self._passes_over):
+                if opcode == Opcode.CHUNK:
+                    unpacked += _CHUNK.unpack_from(body)[1]
+                    if unpacked > _EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * (offset + len(body)):
+                        raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+                    yield from self._in(_unpacked(memoryview(body)))
+                elif opcode == Opcode.MESSAGE:
+                    yield from self._in(memoryview(_RECORD.pack(opcode, len(body)) + body))
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            cause = error if type(error) is ValueError else "it cannot be decoded"
+            raise InputError(f"{self._path}: the record at byte {offset:,} is damaged: {cause}") from None
+
+    def _in(self, records: memoryview) -> Iterator[list[Entry]]:
+        entries: list[Entry] = []
+        end, size, last_ms, types = 0, len(records), self.last_ms, self._types
+        is_message, record_bytes, head_bytes = int(Opcode.MESSAGE), _RECORD.size, _MESSAGE.size
+        while end < size:
+            opcode, length = _RECORD.unpack_from(records, end)
+            start = end + record_bytes
+            end = start + length
+            if opcode == is_message:
+                channel, time_ns = _MESSAGE.unpack_from(records, start)
+                if not last_ms <= (last_ms := time_ns // 1_000_000) < MAX_TIME_MS:
                     raise ValueError("its messages are not in the order of time")
-                last_ms = entry.time_ms
-                yield entry
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        cause = error if type(error) is ValueError else "it cannot be decoded"
-        raise InputError(f"{path}: the record at byte {offset:,} is damaged: {cause}") from None
+                s = _decode(records[start + head_bytes : end])
+                types[channel] = s.type
+                message = Message(s.type, s.payload, s.node, s.subscription_id, s.transaction_id, s.time_ms, s.app)
+                entries.append(Entry(last_ms, s.sender, s.receivers, message))
+                if len(entries) == _ENTRIES_AT_ONCE:
+                    yield entries
+                    entries = []
+            elif opcode not in (Opcode.CHANNEL, Opcode.SCHEMA):
+                raise ValueError("it holds something other than messages")
+        self.last_ms = last_ms
+        yield entries
+
+    def _passes_over(self, file: BinaryIO, length: int) -> bool:
+        """Moves past an early chunk if the indices after it show that all its messages are fleeting."""
+        if self.last_ms >= self._skim_until_ms:
+            return False
+        start = file.tell()
+        head, end, types = file.read(_CHUNK.size), start + length, set[int | None]()
+        while file.seek(end) and len(index := file.read(_INDEX.size)) == _INDEX.size:
+            opcode, length, channel = _INDEX.unpack(index)
+            if opcode != Opcode.MESSAGE_INDEX or length > MAX_RECORD_BYTES:
+                last_ms = _CHUNK.unpack(head)[0] // 1_000_000
+                if opcode == Opcode.CHUNK and types and types <= FLEETING and last_ms < self._skim_until_ms:
+                    file.seek(end)
+                    return True
+                break
+            types.add(self._types.get(channel))
+            end += _RECORD.size + length
+        file.seek(start)
+        return False
 
 
-def _records(path: Path) -> Iterator[tuple[int, int, bytes]]:
+def _records(
+    path: Path, passes_over: Callable[[BinaryIO, int], bool] = lambda file, length: False
+) -> Iterator[tuple[int, int, bytes]]:
     """Each record's offset, opcode and body."""
     try:
         with path.open("rb") as file:
-            offset = len(file.read(len(MCAP0_MAGIC)))
+            file.seek(len(MCAP_MAGIC))
             while len(head := file.read(_RECORD.size)) == _RECORD.size:
                 opcode, length = _RECORD.unpack(head)
+                offset = file.tell() - _RECORD.size
                 if opcode == Opcode.FOOTER:
                     return
                 if opcode == 0:
@@ -116,63 +178,33 @@ def _records(path: Path) -> Iterator[tuple[int, int, bytes]]:
                 if length > MAX_RECORD_BYTES:
                     limit = f"longer than {MAX_RECORD_BYTES // 2**20} MiB"
                     raise InputError(f"{path}: the record at byte {offset:,} is damaged, or {limit}")
+                if opcode == Opcode.CHUNK and passes_over(file, length):
+                    continue
                 if len(body := file.read(length)) < length:
                     break
                 yield offset, opcode, body
-                offset += _RECORD.size + length
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     raise _CutOff
 
 
-def _unpacked(chunk: bytes) -> bytes:
-    record = BytesIO(chunk)
-    size, crc = _CHUNK.unpack(record.read(_CHUNK.size))
-    compression, data = _sized(record), _sized(record, "<Q")
+def _unpacked(chunk: memoryview) -> memoryview:
+    _, size, crc, name_bytes = _CHUNK.unpack_from(chunk)
+    compression, data = bytes(chunk[_CHUNK.size :][:name_bytes]), chunk[_CHUNK.size + name_bytes :]
+    data = data[8:][: struct.unpack_from("<Q", data)[0]]
     if size > MAX_RECORD_BYTES:
         raise ValueError(f"it unpacks to over {MAX_RECORD_BYTES // 2**20} MiB")
     if compression == b"lz4":
-        data = lz4.frame.LZ4FrameDecompressor().decompress(data, size + 1)
+        data = memoryview(lz4.frame.LZ4FrameDecompressor().decompress(data, size + 1))
     elif compression == b"zstd":
-        data = zstandard.ZstdDecompressor().stream_reader(data).read(size + 1)
-    if len(data) != size or crc not in (0, zlib.crc32(data)):
+        data = memoryview(zstandard.ZstdDecompressor().stream_reader(data).read(size + 1))
+    if len(data) != size or crc not in (0, zlib_ng.crc32(data)):
         raise ValueError("its checksum is wrong")
     return data
 
 
-def _messages(chunk: bytes) -> Iterator[memoryview]:
-    view, end = memoryview(chunk), 0
-    while end < len(chunk):
-        opcode, length = _RECORD.unpack_from(chunk, end)
-        start = end + _RECORD.size
-        end = start + length
-        if opcode == Opcode.MESSAGE:
-            yield view[start:end]
-        elif opcode not in (Opcode.CHANNEL, Opcode.SCHEMA):
-            raise ValueError("it holds something other than messages")
-
-
-def _entry(data: memoryview) -> Entry:
-    fields = msgpack.unpackb(data[_MESSAGE.size :], use_list=False)
-    values = (
-        fields["sender"],
-        fields["receivers"],
-        fields["type"],
-        fields["payload"],
-        fields["node"],
-        fields["subscription_id"],
-        fields["transaction_id"],
-        fields["time_ms"],
-        fields["app"],
-    )
-    if tuple(map(type, values)) != _FIELD_TYPES or any(type(name) is not str for name in values[1]):
-        raise ValueError("a message has a field of the wrong type")
-    return Entry(_MESSAGE.unpack_from(data)[1] // 10**6, values[0], values[1], Message(*values[2:]))
-
-
-def _sized(record: BytesIO, length_format: str = "<I") -> bytes:
-    (length,) = struct.unpack(length_format, record.read(struct.calcsize(length_format)))
-    return record.read(min(length, MAX_RECORD_BYTES))
+def _sized(record: BytesIO) -> bytes:
+    return record.read(min(struct.unpack("<I", record.read(4))[0], MAX_RECORD_BYTES))
 
 
 def _pairs(data: bytes) -> Iterator[tuple[str, str]]:

@@ -1,189 +1,125 @@
 """Writes a trace as MCAP.
 
-Chunks are put together here, and a thread packs and writes them. The `mcap` package's writer would do all that in the
-run's own thread, a field at a time.
+Chunks are put together here. The `mcap` package's writer would do that a field at a time, in five times as long.
 """
 
 import struct
-import zlib
-from array import array
-from collections import Counter
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import version
+from itertools import chain, pairwise, starmap
 from typing import BinaryIO
 
-import lz4.frame
-import msgpack
+import msgspec
+import numpy as np
 from mcap import records
-from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
-from mcap.writer import MCAP0_MAGIC
+from numpy.typing import NDArray
 
-from riclab.traces.format import FORMAT_VERSION, Entry, Header, topic
+from ric_schemas import message_types as mt
+from ric_schemas.columns import Int64Array
+from riclab.traces.format import (
+    NODE,
+    RIC,
+    Burst,
+    Entry,
+    Header,
+    Stored,
+    topic,
+)
+from riclab.traces.mcap_file import Indices, McapFile, encoded
 
-PROFILE = "riclab"
-"""Also the name of the metadata record that holds the header."""
 CHUNK_BYTES = 2**19
 
 _MESSAGE = struct.Struct("<BQHIQQ")
 """Opcode, length, channel, sequence, log time and publish time."""
 _RECORD_HEAD_BYTES = 9
-_version = cache(version)
-
-
-@dataclass
-class _Chunk:
-    pieces: list[bytes] = field(default_factory=list)
-    size: int = 0
-    indices: dict[int, "array[int]"] = field(default_factory=dict)
-    """By channel, the time and the offset of each message."""
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class TraceWriter:
-    """Close it, finished or not. An OSError shows at the latest one chunk after it happened."""
+    """Packing doubles the time. It saves a third of a run's noisy levels, and nine tenths of a table's messages."""
 
-    def __init__(self, file: BinaryIO, header: Header) -> None:
-        self._file = _McapFile(file, header)
-        self._thread = ThreadPoolExecutor(1, "riclab recording")
-        self._writing: Future[None] | None = None
-        self._chunk = _Chunk()
+    def __init__(self, file: BinaryIO, header: Header, packed: bool = True) -> None:
+        self._file = McapFile(file, header, packed)
         self._channels: dict[str, records.Channel] = {}
-        self._channel_of: dict[int, int] = {}
-        self._pack = msgpack.Packer().pack
-        self._count = 0
+        self._count = self._size = 0
+        self._begin_chunk()
 
-    def write(self, entry: Entry) -> None:
-        time_ms, sender, receivers, message = entry
-        data = self._pack(
-            {
-                "sender": sender,
-                "receivers": receivers,
-                "type": message.type,
-                "node": message.node,
-                "subscription_id": message.subscription_id,
-                "transaction_id": message.transaction_id,
-                "time_ms": message.time_ms,
-                "app": message.app,
-                "payload": message.payload_bytes(),
-            }
-        )
-        channel, time_ns = self._channel_of.get(message.type) or self._channel(message.type), time_ms * 10**6
-        chunk, size = self._chunk, _MESSAGE.size + len(data)
-        head = _MESSAGE.pack(Opcode.MESSAGE, size - _RECORD_HEAD_BYTES, channel, self._count % 2**32, time_ns, time_ns)
-        if channel not in chunk.indices:
-            chunk.indices[channel] = array("Q")
-        chunk.indices[channel].extend((time_ns, chunk.size))
-        chunk.pieces += head, data
-        chunk.size += size
-        self._count += 1
-        if chunk.size > CHUNK_BYTES:
-            self._end_chunk()
+    def write(self, *entries: Entry) -> None:
+        encode, head, opcode = _encode, _MESSAGE.pack, int(Opcode.MESSAGE)
+        head_bytes = _MESSAGE.size
+        for time_ms, sender, receivers, m in entries:
+            header = m.type, m.node, m.subscription_id, m.transaction_id, m.time_ms, m.app
+            data = encode(Stored(sender, receivers, *header, m.payload_bytes()))
+            channel, index = self._by_type.get(m.type) or self._channel(m.type)
+            time_ns, size = time_ms * 1_000_000, head_bytes + len(data)
+            index += time_ns, self._size
+            self._pieces += head(opcode, size - _RECORD_HEAD_BYTES, channel, self._count, time_ns, time_ns), data
+            self._size += size
+            self._count = (self._count + 1) & 0xFFFFFFFF
+            if self._size > CHUNK_BYTES:
+                self.flush()
+
+    def write_burst(self, burst: Burst) -> None:
+        """The same as writing its entries, but with every number at its full width."""
+        sizes = np.fromiter(map(len, burst.payloads), np.int64)
+        heads = _heads(burst, sizes, self._channel(mt.RIC_INDICATION)[0], self._count)
+        sizes += heads.itemsize
+        self._count = (self._count + len(sizes)) & 0xFFFFFFFF
+        starts = np.flatnonzero(np.diff((self._size + sizes.cumsum() - sizes) // CHUNK_BYTES, prepend=-1))
+        for part in starmap(slice, pairwise([*starts, len(sizes)])):
+            ends = self._size + sizes[part].cumsum()
+            index = np.column_stack([burst.time_ms[part] * 1_000_000, ends - sizes[part]])
+            self._channel(mt.RIC_INDICATION)[1].extend(index.ravel().tolist())
+            self._pieces += chain.from_iterable(zip(heads[part].tolist(), burst.payloads[part], strict=True))
+            self._size = int(ends[-1])
+            self.flush()
 
     def flush(self) -> None:
         """End the chunk, so that all up to here survives this process."""
-        self._end_chunk()
-        self._wait()
+        pieces, indices = self._pieces, self._indices
+        self._begin_chunk()
+        if indices:
+            self._file.add(b"".join(pieces), indices)
 
     def finish(self) -> None:
         self.flush()
         self._file.finish(list(self._channels.values()))
 
-    def close(self) -> None:
-        self._thread.shutdown()
+    def _begin_chunk(self) -> None:
+        self._pieces: list[bytes] = []
+        self._size = 0
+        self._indices: Indices = {}
+        self._by_type: dict[int, tuple[int, list[int]]] = {}
+        """The channel, and its index."""
 
-    def _end_chunk(self) -> None:
-        if self._chunk.indices:
-            self._wait()
-            self._writing = self._thread.submit(self._file.add, self._chunk)
-            self._chunk = _Chunk()
-
-    def _wait(self) -> None:
-        if self._writing:
-            self._writing.result()
-
-    def _channel(self, message_type: int) -> int:
+    def _channel(self, message_type: int) -> tuple[int, list[int]]:
         name = topic(message_type)
         if name not in self._channels:
             number = len(self._channels) + 1
             channel = records.Channel(id=number, topic=name, message_encoding="msgpack", metadata={}, schema_id=0)
-            self._channels[name], self._channel_of[message_type] = channel, number
-            self._chunk.pieces.append(encoded := _encoded(channel))
-            self._chunk.size += len(encoded)
-        return self._channels[name].id
+            self._channels[name] = channel
+            self._pieces.append(record := encoded(channel))
+            self._size += len(record)
+        number = self._channels[name].id
+        self._by_type[message_type] = number, self._indices.setdefault(number, [])
+        return self._by_type[message_type]
 
 
-class _McapFile:
-    """The records around the chunks, with the indices that let other tools seek."""
-
-    def __init__(self, file: BinaryIO, header: Header) -> None:
-        self._file = file
-        self._offset = 0
-        self._chunks: list[records.ChunkIndex] = []
-        self._counts: Counter[int] = Counter()
-        self._append(MCAP0_MAGIC + _encoded(records.Header(profile=PROFILE, library=f"riclab {_version('riclab')}")))
-        values = {"format_version": str(FORMAT_VERSION), "header": header.model_dump_json()}
-        metadata = _encoded(records.Metadata(name=PROFILE, metadata=values))
-        self._metadata = records.MetadataIndex(offset=self._append(metadata), length=len(metadata), name=PROFILE)
-        file.flush()
-
-    def add(self, chunk: _Chunk) -> None:
-        data = b"".join(chunk.pieces)
-        packed = lz4.frame.compress(data, compression_level=-4)
-        start_ns = min(index[0] for index in chunk.indices.values())
-        end_ns = max(index[-2] for index in chunk.indices.values())
-        head = struct.pack("<QQQII3sQ", start_ns, end_ns, len(data), zlib.crc32(data), 3, b"lz4", len(packed))
-        start = self._append(struct.pack("<BQ", Opcode.CHUNK, len(head) + len(packed)) + head)
-        end = self._append(packed) + len(packed)
-
-        offsets = {}
-        for channel, index in chunk.indices.items():
-            pairs = struct.pack(f"<{len(index)}Q", *index)
-            head = struct.pack("<BQHI", Opcode.MESSAGE_INDEX, len(pairs) + 6, channel, len(pairs))
-            offsets[channel] = self._append(head + pairs)
-            self._counts[channel] += len(index) // 2
-        self._file.flush()
-        self._chunks.append(
-            records.ChunkIndex(
-                message_start_time=start_ns,
-                message_end_time=end_ns,
-                chunk_start_offset=start,
-                chunk_length=end - start,
-                message_index_offsets=offsets,
-                message_index_length=self._offset - end,
-                compression="lz4",
-                compressed_size=len(packed),
-                uncompressed_size=len(data),
-            )
-        )
-
-    def finish(self, channels: list[records.Channel]) -> None:
-        chunks = self._chunks
-        statistics = records.Statistics(
-            message_count=self._counts.total(),
-            channel_message_counts=self._counts,
-            message_start_time=chunks[0].message_start_time if chunks else 0,
-            message_end_time=chunks[-1].message_end_time if chunks else 0,
-            channel_count=len(channels),
-            chunk_count=len(chunks),
-            metadata_count=1,
-            schema_count=0,
-            attachment_count=0,
-        )
-        self._append(_encoded(records.DataEnd(data_section_crc=0)))
-        summary_start = self._append(_encoded(*channels, statistics, *chunks, self._metadata))
-        self._append(_encoded(records.Footer(summary_start, summary_offset_start=0, summary_crc=0)) + MCAP0_MAGIC)
-
-    def _append(self, data: bytes) -> int:
-        """Returns where it starts."""
-        self._file.write(data)
-        self._offset += len(data)
-        return self._offset - len(data)
-
-
-def _encoded(*some: records.McapRecord) -> bytes:
-    builder = RecordBuilder()
-    for record in some:
-        record.write(builder)
-    return bytes(builder.end())  # type: ignore[no-untyped-call]
+def _heads(burst: Burst, payload_bytes: Int64Array, channel: int, count: int) -> NDArray[np.void]:
+    """Each message's record, up to its payload."""
+    widest = 2**63 - 1
+    stored = _encode(Stored(NODE + burst.node, (RIC,), mt.RIC_INDICATION, burst.node, widest, 0, widest, "", b""))
+    # The empty payload's two bytes give way to the head of a bin 32.
+    template = _MESSAGE.pack(Opcode.MESSAGE, 0, channel, 0, 0, 0) + stored[:-2] + b"\xc6\0\0\0\0"
+    marker = widest.to_bytes(8)
+    heads = np.tile(np.frombuffer(template, np.uint8), (len(payload_bytes), 1))
+    for offset, dtype, values in (
+        (1, "<u8", payload_bytes + len(template) - _RECORD_HEAD_BYTES),
+        (11, "<u4", count + np.arange(len(heads))),
+        (15, "<u8", burst.time_ms * 1_000_000),
+        (23, "<u8", burst.time_ms * 1_000_000),
+        (template.index(marker), ">u8", burst.subscription_id),
+        (template.rindex(marker), ">u8", burst.time_ms),
+        (len(template) - 4, ">u4", payload_bytes),
+    ):
+        heads[:, offset : offset + int(dtype[2])].view(dtype)[:, 0] = values
+    return heads.view(f"V{len(template)}")[:, 0]

@@ -1,6 +1,7 @@
 """`--record`: writes what a RIC sees to a file, which ends in `.partial` until it is whole."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from ric.core import Ric
 from ric.transport.endpoint import Hub
 from ric_schemas.errors import InputError, RunError
 from riclab.outputs import check_output, publish
-from riclab.traces.format import Entry, Header, RecordedApp, RecordPlan
+from riclab.traces.format import EXPORTS, Entry, Header, RecordedApp, RecordPlan
 from riclab.traces.mcap_writer import TraceWriter
 from riclab.traces.sources import partial_path
 from riclab.traces.tap import Tap
@@ -20,10 +21,15 @@ if TYPE_CHECKING:
     from riclab.runs.job import Job
 
 FLUSH_EVERY_S = 1.0
+_WRITE_BACK_BYTES = 4 * 2**20
 
 
 def plan_recording(job: "Job", path: Path, overwrite: bool, lockstep: bool = True) -> RecordPlan:
     """Refuses a path that is taken. What is left of an earlier recording is worth as much as a whole one."""
+    if path.suffix.lower() in EXPORTS:
+        raise InputError(
+            f"{path}: a recording is MCAP; record to a .mcap file, and `trace export` makes {path.suffix} of it"
+        )
     check_output(path, overwrite)
     check_output(partial_path(path), overwrite)
     cast = job.cast()
@@ -49,7 +55,7 @@ def plan_recording(job: "Job", path: Path, overwrite: bool, lockstep: bool = Tru
         apps=tuple(apps),
         levels_are_sinr=bool(job.recording and not job.recording.has_rsrp),
     )
-    return RecordPlan(path=path, header=header, overwrite=overwrite)
+    return RecordPlan(path=path.absolute(), header=header, overwrite=overwrite)
 
 
 @contextmanager
@@ -59,12 +65,15 @@ def recording(ric: Ric, plan: RecordPlan) -> Iterator[Hub]:
     tap = Tap(ric, file.write)
     try:
         yield tap
-        tap.flush()
-        file.finish()
-    finally:
+    except BaseException:
         with suppress(RunError):
             tap.flush()
             file.flush()
+        raise
+    else:
+        tap.flush()
+        file.finish()
+    finally:
         file.close()
 
 
@@ -72,20 +81,25 @@ class RecordingFile:
     def __init__(self, path: Path, header: Header, overwrite: bool) -> None:
         self._path, self._partial, self._overwrite = path, partial_path(path), overwrite
         self._flush_at_s = monotonic() + FLUSH_EVERY_S
+        self._written_back = 0
         self._error: RunError | None = None
         try:
             if overwrite:
                 self._partial.unlink(missing_ok=True)
             self._file = self._partial.open("xb")
-            self._writer = TraceWriter(self._file, header)
+            self._writer = TraceWriter(self._file, header, packed=False)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
 
-    def write(self, entry: Entry) -> None:
+    def write(self, entries: list[Entry]) -> None:
         if self._error:
             raise self._error
         try:
-            self._writer.write(entry)
+            self._writer.write(*entries)
+            if (size := self._file.tell()) > self._written_back + _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
+                # The disk gets to work while the run goes on, and not only when the file is finished.
+                os.posix_fadvise(self._file.fileno(), 0, size, os.POSIX_FADV_DONTNEED)
+                self._written_back = size
         except OSError as error:
             raise self._cut_off(error) from None
         if monotonic() > self._flush_at_s:
@@ -94,7 +108,7 @@ class RecordingFile:
     def flush(self) -> None:
         self._flush_at_s = monotonic() + FLUSH_EVERY_S
         try:
-            if not (self._error or self._file.closed):
+            if not self._error:
                 self._writer.flush()
         except OSError as error:
             raise self._cut_off(error) from None
@@ -108,7 +122,6 @@ class RecordingFile:
             raise self._cut_off(error) from None
 
     def close(self) -> None:
-        self._writer.close()
         with suppress(OSError):
             self._file.close()
 

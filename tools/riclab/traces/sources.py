@@ -1,21 +1,16 @@
 """Opens any source, whatever its format."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field, model_validator
 
 from ric_schemas.errors import InputError
 from ric_schemas.model import Model
-from riclab.traces.format import NODE, RIC, Entry, Header, Trace
-
-if TYPE_CHECKING:
-    from riclab.traces.log import Log
+from riclab.traces.format import MCAP_MAGIC, NODE, RIC, Entry, Header, Trace
 
 CAPTURE = "packet capture"
-_MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 
 class TraceFile(Model):
@@ -59,22 +54,12 @@ def open_trace(source: Source) -> Trace:
     file = TraceFile.model_validate(source)
     if trace := _open_messages(file):
         return trace
-    from riclab.traces.log_messages import log_entries
+    from riclab.traces.log_messages import log_bursts, log_entries
+    from riclab.traces.recognition import read_log
 
-    log = open_log(file)
-    return Trace(file.path, log.header, lambda: log_entries(log), list(log.header.notes))
-
-
-def open_log(file: TraceFile) -> "Log":
-    """The same, as rows and levels in memory."""
-    import polars as pl
-
-    from riclab.traces.closed_loop import log_of
-    from riclab.traces.tables import read_log
-
-    trace = _open_messages(file)
-    log = log_of(trace) if trace else read_log(file.path, file.columns)
-    return log if file.altitude_m is None else replace(log, rows=log.rows.with_columns(z_m=pl.lit(file.altitude_m)))
+    log = read_log(file.path, file.columns)
+    entries, bursts = partial(log_entries, log, file.altitude_m), partial(log_bursts, log, file.altitude_m)
+    return Trace(file.path, log.header, entries, list(log.header.notes), in_bursts=bursts)
 
 
 def _open_messages(file: TraceFile) -> Trace | None:
@@ -92,7 +77,7 @@ def _open_messages(file: TraceFile) -> Trace | None:
         raise InputError(f"{path}: {error.strerror}") from None
     if not start:
         raise InputError(f"{path}: the file is empty")
-    is_mcap = _MCAP_MAGIC.startswith(start[: len(_MCAP_MAGIC)])
+    is_mcap = MCAP_MAGIC.startswith(start[: len(MCAP_MAGIC)])
     if not (is_mcap or is_capture(start)):
         return None
     if file.columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 
 from ric.core import Ric
 from ric.transport.endpoint import Peer
@@ -11,67 +12,71 @@ from ric_schemas.session import Registration
 from riclab.traces.format import APP, NODE, RIC, SDL_CHANGE, Entry
 
 _OF_THE_LINK = {mt.RICLAB_WELCOME, mt.E2_TERM_KEEP_ALIVE_REQ}
+_TO_RIC = (RIC,)
+_SIGHTINGS_AT_ONCE, _WAIT_S = 64, 0.1
 
 
 class Tap:
-    """A hub that does what `ric` does. On the wall clock, `speed` turns the RIC's real time into the run's."""
+    """A hub that does what `ric` does. On the wall clock, `speed` turns the RIC's real time into the run's.
 
-    def __init__(self, ric: Ric, write: Callable[[Entry], None], speed: float = 1) -> None:
+    Messages never change once sent, so they can wait. Many in one go cost half as much as each between a run's steps.
+    """
+
+    def __init__(self, ric: Ric, write: Callable[[list[Entry]], None], speed: float = 1) -> None:
         self.clock = ric.clock
         self.disconnect, self.release, self.must_answer = ric.disconnect, ric.release, ric.must_answer
         self._ric = ric
         self._write = write
         self._speed = speed
-        self._open: Entry | None = None
-        """The latest message, which may get more receivers."""
+        self._seen: list[tuple[int, str, tuple[str, ...] | None, Message]] = []
+        """The time, the peer's label, the receivers unless the peer is the one, and the message."""
+        self._due_s = 0.0
 
     def connect(self, peer: Peer) -> None:
-        deliver = peer.send
+        deliver, see, clock = peer.send, self._seen.append, self.clock
 
         def send(message: Message) -> None:
-            if message.type not in _OF_THE_LINK:
-                self._sent(self._party(peer, message), message)
+            see((clock.now_ms, peer.label, None, message))
             deliver(message)
 
         peer.send = send  # type: ignore[method-assign]
         self._ric.connect(peer)
 
     def receive(self, peer: Peer, message: Message) -> None:
-        self._begin(self._party(peer, message), (RIC,), message)
+        if len(self._seen) > _SIGHTINGS_AT_ONCE or monotonic() > self._due_s:
+            self.flush()
+        self._seen.append((self.clock.now_ms, peer.label, _TO_RIC, message))
         if message.type != SDL_CHANGE:
             self._ric.receive(peer, message)
 
     def overhear(self, message: Message) -> None:
         """Take O1 data that went past the RIC, as it does on the wall clock."""
-        self._begin(NODE + message.node, (), message)
+        self._seen.append((self.clock.now_ms, "", (), message))
 
     def flush(self) -> None:
-        if entry := self._open:
-            self._open = None
-            self._write(entry)
+        entries: list[Entry] = []
+        for now_ms, label, receivers, message in self._seen:
+            party = _party(label, message)
+            if receivers is not None:
+                entries.append(Entry(round(now_ms * self._speed), party, receivers, message))
+            elif entries and (message is (last := entries[-1]).message or _is_routed(last, party, message)):
+                earlier = () if last.receivers is _TO_RIC else last.receivers
+                entries[-1] = Entry(last.time_ms, last.sender, (*earlier, party), last.message)
+            elif message.type not in _OF_THE_LINK:
+                entries.append(Entry(round(now_ms * self._speed), RIC, (party,), message))
+        self._seen.clear()
+        self._due_s = monotonic() + _WAIT_S
+        self._write(entries)
 
-    def _begin(self, sender: str, receivers: tuple[str, ...], message: Message) -> None:
-        self.flush()
-        self._open = Entry(round(self.clock.now_ms * self._speed), sender, receivers, message)
 
-    def _sent(self, receiver: str, message: Message) -> None:
-        entry = self._open
-        if entry and (message is entry.message or _is_routed(entry, receiver, message)):
-            earlier = () if entry.receivers == (RIC,) else entry.receivers
-            self._open = Entry(entry.time_ms, entry.sender, (*earlier, receiver), entry.message)
-        else:
-            self._begin(RIC, (receiver,), message)
-
-    def _party(self, peer: Peer, message: Message) -> str:
-        if app := self._ric.apps.by_peer.get(peer):
-            return APP + app.name
-        if peer.label.startswith("app "):
-            # It has been lost, and this answers one of its last requests.
-            return APP + peer.label.removeprefix("app ")
-        if message.type == mt.RICLAB_REGISTER_REQ:
-            with suppress(ProtocolError):
-                return APP + message.read(Registration).name
-        return NODE + message.node
+def _party(label: str, message: Message) -> str:
+    """The RIC labels a peer when it registers."""
+    if label.startswith("app "):
+        return APP + label.removeprefix("app ")
+    if message.type == mt.RICLAB_REGISTER_REQ:
+        with suppress(ProtocolError):
+            return APP + message.read(Registration).name
+    return NODE + message.node
 
 
 def _is_routed(entry: Entry, receiver: str, message: Message) -> bool:

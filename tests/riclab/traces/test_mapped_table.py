@@ -1,12 +1,16 @@
+import csv
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riclab
+from e2sim.ran.kpis import score_recorded
 from ric.sdk import RApp, XApp
 from ric_schemas.errors import InputError
-from riclab.traces import TraceFile, closed_loop, read_recording
+from ric_schemas.message_types import RIC_INDICATION
+from riclab.traces import TraceFile, read_recording, reported
 from short_runs import app_class, short_run
 
 MAP = """
@@ -60,6 +64,10 @@ def reports_of(source):
     return reports
 
 
+def reports_in(source):
+    return [entry for entry in riclab.open_trace(source).entries() if entry.message.type == RIC_INDICATION]
+
+
 def figures(info):
     return info.rows, info.ues, info.duration_s, info.serving_cells, info.serving_changes
 
@@ -98,11 +106,11 @@ def test_measurements_reach_kpm_subscribers_in_their_unit(save):
     assert [(row.collect_start_ms, row.values["DRB.UEThpDl"]) for row in rows] == [(0, 1500), (1000, 2000)]
 
 
-def test_a_nemo_export_runs_past_midnight_and_carries_its_track(save):
+def test_a_nemo_export_runs_past_midnight_and_carries_its_track(save, played):
     source = save(NEMO, altitude_m=50)
     assert figures(riclab.trace_info(source)) == (2, 1, 1.5, 2, 1)
     assert reports_of(source)[0].serving_sinr_db.tolist() == [12.5]
-    recording = read_recording(source)
+    recording = played(source)
     assert recording.level_rsrp_dbm.tolist() == [-80, -90, -88, -78]
     # A thousandth of a degree of latitude is 111 m, and at 60 degrees one of longitude is half that.
     time_ms, position_m = recording.track.of(0)
@@ -148,8 +156,54 @@ def test_kpm_logs_replay_and_are_refused_a_closed_loop(save, table, name, value)
         riclab.run(trace=save(table))
 
 
-def test_a_recorded_run_drives_a_closed_loop_and_has_its_o1_positions(tmp_path, monkeypatch):
-    monkeypatch.setattr(closed_loop, "_LEVELS_AT_ONCE", 2000)
+NEMO_NR = (
+    "Time,Physical cell identity (NR SpCell),RSRP (NR SpCell),RSRP (NR neighbor),Physical cell identity (NR neighbor)"
+)
+OSC_2020 = "S_RSRP,N1_RSRP,UEID,ServingCellID,N1,MeasTimestampRF\n"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"{NEMO_NR}\n12:00:00.100,11,-80,-90,22\n",
+        f"{NEMO_NR.replace('NR SpCell', 'pcell').replace('NR neighbor', 'detected')}\n12:00:00.100,11,-80,-90,22\n",
+        f"{OSC_2020}-80,-90,0,11,22,2020-01-31 13:44:03.034550\n",
+    ],
+)
+def test_other_layouts_of_a_family_give_their_levels(save, table):
+    ((ue,),) = reports_of(save(table))
+    assert (ue.serving_cell, ue.serving_rsrp_dbm, ue.neighbour_cell, ue.neighbour_rsrp_dbm) == (11, -80, [22], [-90])
+
+
+@pytest.mark.parametrize(
+    ("table", "on_ues"),
+    [
+        ('Time (UNIX ms),E2 Node ID,X.Dist,DRB.UEThpDl (kbps),\n1700000000000,gNB:1,"[1, 2]",250,\n', False),
+        ("time,nof_ue,dl_brate,ul_brate\n1700000000000,3,250000,0\n", False),
+        ("time;cc;pci;earfcn;rsrp;dl_brate\n1000;0;1;3400;-70;250000\n#eof\n", True),
+    ],
+)
+def test_other_logs_of_a_testbed_give_their_throughput(save, tmp_path, table, on_ues):
+    riclab.export_trace(save(table), tmp_path / "kpm.csv", table="kpm")
+    (row,) = csv.DictReader((tmp_path / "kpm.csv").read_text().splitlines())
+    assert (row["DRB.UEThpDl"], "ue_id" in row) == ("250.0", on_ues)
+
+
+def test_a_folder_with_a_file_per_ue_is_one_log_on_one_clock(tmp_path):
+    for ue, second in (1, 5), (2, 3):
+        (tmp_path / f"{ue}.csv").write_text(f"{OSC_2020}-80,-90,{ue},11,22,2020-01-31 13:44:0{second}\n")
+    assert [(report.time_ms, *report.ue_id) for report in reports_of(tmp_path)] == [(0, 2), (2000, 1)]
+    (tmp_path / "3.csv").write_text("Timestamp,IMSI,tx_brate downlink\n1700000000000,1,2\n")
+    with pytest.raises(InputError, match="its tables are of several kinds"):
+        riclab.trace_info(tmp_path)
+
+
+def test_a_ue_that_never_has_a_serving_cell_is_left_out(save):
+    assert figures(riclab.trace_info(save(TABLE + "1,cy,,LTE,,,,A,-70\n", MAP))) == (4, 2, 1.5, 2, 1)
+
+
+def test_a_recorded_run_drives_a_closed_loop_and_has_its_o1_positions(tmp_path, monkeypatch, played):
+    monkeypatch.setattr(reported, "_LEVELS_AT_ONCE", 2000)
     seen, periods = [], []
 
     class Locator(RApp):
@@ -162,7 +216,7 @@ def test_a_recorded_run_drives_a_closed_loop_and_has_its_o1_positions(tmp_path, 
     none, recorded = riclab.compare(apps="none", trace=tmp_path / "run.mcap", jobs=1).apps
     assert recorded.kpis["handovers"].mean == changes > 0
     assert none.kpis["handovers"].mean == 0
-    recording = read_recording(tmp_path / "run.mcap")
+    recording = played(tmp_path / "run.mcap")
     assert len(recording.level_ms) == 9 * len(seen)
     assert recording.track.of(3)[1][0].tolist() == periods[0].history.position_m[0, 3].tolist()
 
@@ -230,17 +284,25 @@ def test_a_damaged_table_is_used_or_refused_in_one_line(save, nemo, start, lengt
     ],
 )
 def test_public_files_give_their_published_figures_also_once_imported(
-    shared, tmp_path, name, published, mean, closed_loop
+    shared, tmp_path, played, read_in_pieces, name, published, mean, closed_loop
 ):
     original, imported = shared / "data" / name, tmp_path / "imported.mcap"
     info = riclab.import_trace(original, imported)
     assert figures(info) == published
     assert mean is None or (info.mean_rsrp_dbm or info.mean_sinr_db) == pytest.approx(mean, abs=0.005)
     assert riclab.trace_info(imported) == info
-    if closed_loop:
-        for key, value in vars(read_recording(original)).items():
-            if isinstance(value, np.ndarray):
-                np.testing.assert_array_equal(getattr(read_recording(imported), key), value)
-    else:
+    if not closed_loop:
         with pytest.raises(InputError, match="no identified neighbour"):
             read_recording(imported)
+    whole = played(imported) if closed_loop else None
+
+    read_in_pieces(500, 100_000)
+    assert reports_in(original) == reports_in(imported)
+    if closed_loop:
+        in_pieces = played(original)
+        assert in_pieces.span_ms == whole.span_ms
+        assert score_recorded(in_pieces.whole).kpis.model_dump() == pytest.approx(
+            score_recorded(whole.whole).kpis.model_dump()
+        )
+        for key in "level_ms", "level_ue", "level_rsrp_dbm", "serving_ms", "serving_key":
+            np.testing.assert_array_equal(np.sort(getattr(in_pieces, key)), np.sort(getattr(whole, key)))

@@ -111,6 +111,8 @@ class ModelKind:
     fits: Literal["one site", "any site"] = "one site"
     optional: bool = False
     """Whether the app can do without, where there is no scenario to fit one to."""
+    oldest_version: int | None = None
+    """If the app still reads files of earlier versions than its own, the first of them."""
 
     def read(self, path: Path | None, cells: Iterable[int] = ()) -> Arrays:
         """The arrays that `prepare` returned. A model of one site must know all of `cells`."""
@@ -154,7 +156,7 @@ class ModelKind:
             )
         if header.kind != self.name:
             raise InputError(f"{path}: this is a model of kind {header.kind!r}, not {self.name!r}")
-        if header.version != self.version:
+        if not (self.oldest_version or self.version) <= header.version <= self.version:
             age = "newer" if header.version > self.version else "older"
             raise InputError(f"{path}: {self.name} version {header.version} is {age} than the app's {self.version}")
         return header

@@ -11,7 +11,7 @@ from ric_apps.ahc.levels import LOWEST_SHARE_DB, Levels, places, unfiltered
 from ric_apps.ahc.modes import MODES
 from ric_apps.ahc.monitor import Monitor
 from ric_apps.ahc.motion import Motion, Tracker
-from ric_apps.ahc.ranking import CANDIDATES, MAX_UES, SLOTS, UNKNOWN_MODE, Preferences, Ranking
+from ric_apps.ahc.ranking import CANDIDATES, MAX_UES, MAX_WEIGHT, SLOTS, UNKNOWN_MODE, Preferences, Ranking
 from ric_apps.ahc.site_model import SiteModel
 from ric_apps.ahc.utility import Reals, decibels, gain_mbps, linear, rate_mbps, sinr
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
@@ -29,10 +29,7 @@ RESIDUAL_FADES_M = 45
 LOAD_FADES_S = 8
 FAST_M_S = 12
 """At this speed the filter's lag matters more than the noise that undoing it brings back."""
-FLOOR_WEIGHT = 0.25
 _LOAD_KEPT = np.exp(-planner.TIMES_S / LOAD_FADES_S, dtype=np.float32)
-_SPANS = np.searchsorted(planner.TIMES_S, [0, 0.5, 1.1, 2, 3.2, 5.2, 7.5])
-"""The ranker sees the forecast summed up over the spans that start at these steps."""
 
 
 class _Ues(NamedTuple):
@@ -61,8 +58,17 @@ class Advisor:
         self._site, self._controls, self._ranker = site, controls, ranker
         self._tracker = Tracker()
         self._estimate = np.empty((0, len(MODES)))
-        weights = (float(getattr(controls, name)) for name in Preferences._fields[:-1])
-        self._preferences = Preferences._make([*weights, float(round(site.lag_ms, 1))])
+        self._noise_dbm = controls.noise_dbm or site.noise_dbm
+        caution = site.caution if controls.caution is None else controls.caution
+        self._preferences = Preferences(
+            throughput_weight=float(controls.throughput_weight),
+            handover_weight=float(controls.handover_weight),
+            ping_pong_weight=float(min(round(caution * controls.ping_pong_weight, 1), MAX_WEIGHT)),
+            outage_weight=float(min(round(caution * controls.outage_weight, 1), MAX_WEIGHT)),
+            others_weight=float(controls.others_weight),
+            interfering_load=controls.interfering_load or site.interfering_load,
+            filter_lag_ms=round(site.lag_ms, 1),
+        )
 
     def rank(self, data: O1Data) -> Ranking | None:
         """UEs without a position or a known serving cell are left out."""
@@ -71,7 +77,7 @@ class Advisor:
             raise InputError(f"{controls.model}: the model is of another network, which has no cell {min(strangers)}")
         motion = self._tracker.update(data)
         mode = self._classify(motion)
-        strength = np.minimum(motion.recent[:, :1] / FAST_M_S, 1)
+        strength = np.minimum(motion.recent[:, 0] / FAST_M_S, 1)
         levels = unfiltered(history, site.cells, site.lag_ms, last=1, strength=strength)
         self.monitor.review(data, levels)
 
@@ -128,7 +134,7 @@ class Advisor:
             position_m = site.trajectories.predict(ues.motion, ues.mode, NEXT_STEP_S)[:, 0]
             share_db, total_dbm = site.map.nearest(position_m)
         candidate = _best(share_db, ues.serving)
-        share_db = np.take_along_axis(share_db, candidate, axis=1)
+        share_db = _of(share_db, candidate)
         cell_m = data.cells.position_m[np.argsort(data.cells.id)].take(candidate, axis=0, mode="clip")
         offset_km = np.nan_to_num(position_m[:, None, :2] - cell_m[..., :2]) / 1000
         per_cell = [
@@ -139,65 +145,65 @@ class Advisor:
 
     def _plan(self, ues: _Ues) -> _Outlook:
         controls, motion = self._controls, ues.motion
-        candidate, share_db, floor_db, forecast_db = self._forecast(ues)
-        noise_share = linear(controls.noise_dbm - ues.levels.total_dbm)[:, None, None]
-        expected = sinr(linear(share_db), controls.interfering_load, noise_share)
-        sinr_db, dip_db = decibels(expected), floor_db - share_db
+        candidate, share_db, dip_db, forecast_db = self._forecast(ues)
+        noise_share = linear(self._noise_dbm - ues.levels.total_dbm)[:, None, None]
+        expected = sinr(linear(share_db), self._preferences.interfering_load, noise_share)
+        sinr_db = decibels(expected)
+        limit_db = planner.untenable_db(motion.recent[:, 0], motion.position_m[:, 2]).astype(np.float32)
+        leaving = planner.chance_of_leaving(sinr_db - limit_db[:, None, None])
 
-        serves = candidate == ues.serving[:, None]
-        rate = rate_mbps(expected) * ues.priority[:, None, None].astype(np.float32)
-        own_rate, cells = rate[:, 0, 0], len(self._site.cells)
+        serves, rate = candidate == ues.serving[:, None], rate_mbps(expected)
+        own_rate, cells = rate[:, 0, 0] * ues.priority, len(self._site.cells)
         others = np.bincount(ues.serving, minlength=cells)[candidate] - serves
         others_rate = np.bincount(ues.serving, own_rate, cells)[candidate] - serves * own_rate[:, None]
         typical = max(len(own_rate) / cells - 1, 0)
+        rate *= ues.priority[:, None, None].astype(np.float32)
         sharing = np.array([others, others_rate], np.float32)[..., None]
         gain_now = gain_mbps(rate, sharing[0], sharing[1], controls.others_weight)
-        gain_later = gain_mbps(rate, typical, typical * own_rate.mean(), controls.others_weight)
-        gain = gain_later + _LOAD_KEPT * (gain_now - gain_later)
-        reward = controls.throughput_weight * gain
-
-        leaving = planner.chance_of_leaving(sinr_db + FLOOR_WEIGHT * dip_db, motion.position_m[:, 2])
+        sharing = np.array([typical, typical * own_rate.mean()], np.float32)
+        gain_later = gain_mbps(rate, sharing[0], sharing[1], controls.others_weight)
+        reward = controls.throughput_weight * (gain_later + _LOAD_KEPT * (gain_now - gain_later))
         value = planner.plan(reward, leaving, controls.handover_weight)
 
-        cost = controls.score_unit
-        per_cell = [
-            *(value / cost, serves, np.log1p(others), others == 0),
-            np.minimum.reduceat(sinr_db, _SPANS, axis=2).clip(-10, 10) / 5,
-            np.minimum.reduceat(sinr_db + dip_db, _SPANS, axis=2).clip(-12, 8) / 5,
-            np.tanh(2 * reward[..., _SPANS[::2]] / cost),
-            np.exp(np.log1p(-0.999 * leaving).cumsum(axis=2)[..., _SPANS[2::2]]),
-        ]
+        cost, (lowest, lasting) = controls.score_unit, planner.summary(sinr_db, dip_db, leaving)
+        per_cell = [value / cost, serves, np.log1p(others), others == 0, lowest]
+        per_cell += [np.tanh(2 / cost * reward[..., planner.SPANS[::2]]), lasting[..., 2::2]]
         per_ue = [ues.mode, np.log1p(motion.recent[:, 0]) / 2, np.tanh(motion.recent[:, 1])]
         per_ue += [motion.position_m[:, 2].clip(0, 200) / 100, np.full(len(value), self._forecasting)]
         return _Outlook(candidate, _state(per_cell, per_ue), value, forecast_db)
 
     def _forecast(self, ues: _Ues) -> tuple[Int64Array, Float32Array, Float32Array, Float32Array | None]:
-        """Candidates, their expected and lowest shares (ues, candidates, times), and the map's word for the xApp."""
+        """Candidates, their shares and the dips nearby (ues, candidates, times), and the map's word for the xApp."""
         site, live_db = self._site, ues.levels.share_db
         if not self._forecasting:
             candidate = _best(live_db, ues.serving)
-            held_db = np.take_along_axis(live_db, candidate, axis=1)[..., None].repeat(len(planner.TIMES_S), axis=2)
-            return candidate, held_db, held_db, None
+            held_db = _of(live_db, candidate)[..., None].repeat(len(planner.TIMES_S), axis=2)
+            return candidate, held_db, np.zeros_like(held_db), None
 
         path_m = site.trajectories.predict(ues.motion, ues.mode, planner.TIMES_S)
-        ahead_db = site.map.nearest(path_m[:, _SPANS[1:-1]]).share_db
-        candidate = _best(
-            np.maximum(live_db, ahead_db[:, 0]) + ahead_db.mean(axis=1) + ahead_db.max(axis=1), ues.serving
-        )
+        ahead_db = site.map.nearest(path_m.swapaxes(0, 1)[planner.SPANS[1:-1]]).share_db
+        merit_db = np.maximum(live_db, ahead_db[0]) + ahead_db.mean(axis=0) + ahead_db.max(axis=0)
+        candidate = _best(merit_db, ues.serving)
         mapped_db, floor_db = site.map.along(path_m, candidate)
-        residual_db = np.take_along_axis(live_db, candidate, axis=1) - mapped_db[..., 0]
-        kept = np.exp(-np.linalg.norm(path_m - path_m[:, :1], axis=2) / RESIDUAL_FADES_M).astype(np.float32)
+        residual_db = _of(live_db, candidate) - mapped_db[..., 0]
+        moved_m = path_m - path_m[:, :1]
+        kept = np.exp(np.sqrt(np.einsum("uta,uta->ut", moved_m, moved_m)) / -RESIDUAL_FADES_M, dtype=np.float32)
         correction_db = residual_db[..., None] * kept[:, None]
         share_db = np.clip(mapped_db + correction_db, LOWEST_SHARE_DB, 0)
         near_db = np.stack([mapped_db[..., :SLOTS], floor_db[..., :SLOTS]], axis=2)
-        return candidate, share_db, share_db + floor_db - mapped_db, near_db
+        return candidate, share_db, floor_db - mapped_db, near_db
 
 
 def _best(merit: Reals, serving: Int64Array) -> Int64Array:
     """The serving cell and then the best others. A site with too few cells repeats the last."""
     merit = merit.copy()
     merit[np.arange(len(merit)), serving] = np.inf
-    return np.argsort(-merit, axis=1, kind="stable").take(range(CANDIDATES), axis=1, mode="clip")
+    return np.argsort(-merit, axis=1, kind="stable").take(np.arange(CANDIDATES), axis=1, mode="clip")
+
+
+def _of(by_cell: Reals, candidate: Int64Array) -> Reals:
+    chosen: Reals = by_cell[np.arange(len(candidate))[:, None], candidate]
+    return chosen
 
 
 def _state(per_cell: list[Reals], per_ue: list[Reals]) -> Float32Array:

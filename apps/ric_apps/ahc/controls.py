@@ -30,18 +30,20 @@ class AhcControls(A3.Controls):
     """Whether KPI feedback may correct the radio map during a run."""
 
     throughput_weight: float = Field(default=1, ge=0, le=1000)
-    handover_weight: float = Field(default=26, ge=0, le=10_000)
-    ping_pong_weight: float = Field(default=350, ge=0, le=10_000)
-    outage_weight: float = Field(default=4000, ge=0, le=100_000)
-    """The cost of losing a link. One report in outage costs 0.3 of it."""
-    others_weight: float = Field(default=0.25, ge=0, le=1)
+    handover_weight: float = Field(default=30, ge=0, le=10_000)
+    ping_pong_weight: float = Field(default=550, ge=0, le=10_000)
+    outage_weight: float = Field(default=4500, ge=0, le=100_000)
+    """The cost of losing a link. One report in outage costs a tenth of it."""
+    caution: float | None = Field(default=None, ge=0, le=10)
+    """A factor on the two weights above. The site model has one that suits the site."""
+    others_weight: float = Field(default=0.35, ge=0, le=1)
     """How much of the throughput that a UE takes from the others in its cell counts against it."""
     priorities: dict[int, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
     """Factors on throughput, by UE. Others have 1."""
 
-    interfering_load: float = Field(default=0.5, ge=0.001, le=1)
-    noise_dbm: float = Field(default=-123.2, ge=-174, le=-50)
-    """Per resource element. Neither this nor the load is reported over O1."""
+    interfering_load: float | None = Field(default=None, ge=0.001, le=1)
+    noise_dbm: float | None = Field(default=None, ge=-174, le=-50)
+    """Per resource element. The site model has an estimate of this and of the load."""
 
     @property
     def score_unit(self) -> float:
@@ -54,3 +56,5 @@ class PaperControls(AhcControls):
     handover_weight: float = Field(default=5, ge=0, le=10_000)
     ping_pong_weight: float = Field(default=10, ge=0, le=10_000)
     outage_weight: float = Field(default=30, ge=0, le=100_000)
+    others_weight: float = Field(default=0.25, ge=0, le=1)
+    caution: float | None = Field(default=1, ge=0, le=10)

@@ -1,4 +1,7 @@
-"""Teaches the outage guard from KPI feedback: given what the xApp knew of a link, did the UE then lose it?"""
+"""Teaches the outage guard: given what the xApp knew of a link, would a UE on it have lost it at the next report?
+
+The answer for every link, served or not, comes from playing the same run again without measurement error.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,57 +10,89 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ric.sdk import Observation, Site, UeMeasurements
+from ric_apps.ahc.guard import SERVES
+from ric_apps.ahc.links import LINKS, LOWEST_TARGET_DB, REPORT_MS
 from ric_apps.ahc.modules import OutageGuard
-from ric_apps.ahc.rollout import Period
-from ric_apps.ahc.selector import Options
+from ric_apps.ahc.rollout import Margin, Period, play
+from ric_apps.ahc.utility import linear, sinr
+from ric_apps.learning.reports import all_cells
 from ric_apps.learning.training import Training
-from ric_schemas.columns import Float32Array, Int64Array
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 
-BRIEF_OUTAGE_HARM = 0.3
-"""Of a failed handover's."""
-HARMLESS_SHARE = 0.1
-"""Of the links that came to no harm, only this share is kept, each weighing as much as those it stands for."""
-EPOCHS, BATCH = 8, 1024
-CLINGING_DB = (-7.5, -6.5, -5.5)
+EXACT = {"measurement.error_db": 0, "measurement.filter_k": 0}
+KEPT_SHARE = 0.4
+"""Of the links. Those that looked safe and were not are rare, and all are kept."""
+LOOKED_SAFE = -0.5
+"""The first feature at -6 dB."""
+EPOCHS, BATCH = 12, 2048
 
 
 class Examples(NamedTuple):
     features: Float32Array
-    harm: Float32Array
+    outcome: Float32Array
+    """(links, 2) whether a handover would then have failed, and whether there was outage."""
+    weight: Float32Array
 
 
-def cling(options: Options) -> Int64Array:
-    """Each UE keeps its cell down to a limit of its own, so that there are lost links to learn from."""
-    moving = options.sinr_db[:, 0] < np.take(CLINGING_DB, options.ue_id, mode="wrap")
-    choice: Int64Array = moving * np.where(options.utility > -np.inf, options.sinr_db, -np.inf).argmax(axis=1)
-    return choice
+class TrueLinks(Margin):
+    """Records the linear SINR of each UE's strongest cells in a run, which has to be without measurement error."""
+
+    def __init__(self, site: Site, interfering_load: float) -> None:
+        # A UE is reported only while it has a link, so each keeps close to the strongest cell.
+        super().__init__(1)
+        self._site, self._load = site, interfering_load
+        self._by_time: dict[int, tuple[Int64Array, Float64Array]] = {}
+
+    def record(self, seed: int) -> "TrueLinks":
+        play(self._site.variant(EXACT), self, seed)
+        return self
+
+    def observe(self, report: UeMeasurements) -> Observation:
+        shape = self._site.ue_count, LINKS
+        cells, ratios = self._by_time.setdefault(report.time_ms, (np.zeros(shape, np.int64), np.full(shape, np.nan)))
+        cell, level_dbm = all_cells(report)
+        total = 1 + linear(-report.serving_sinr_db[:, None]) / self._load
+        share = np.nan_to_num(linear(level_dbm - level_dbm[:, :1]) / total)
+        cells[report.ue_id], ratios[report.ue_id] = cell, sinr(share, self._load, 0)
+        return super().observe(report)
+
+    def sinr(self, time_ms: int, ue_id: Int64Array, cell: Int64Array) -> Float64Array:
+        """0 for a cell too weak to be reported, and NaN for a UE that was not."""
+        if time_ms not in self._by_time:
+            return np.full(len(cell), np.nan)
+        cells, ratios = self._by_time[time_ms]
+        found: Float64Array = np.einsum("ij,ij->i", ratios[ue_id], cells[ue_id] == cell[:, None])
+        return found
 
 
-def examples(periods: Sequence[Period], rng: np.random.Generator) -> Examples:
-    """From the UEs that stayed. A link that is lost shows as outage at the next report, and soon as a failure."""
-    steps = [step for period in periods for step in period.steps]
-    features, labels = [], []
-    for step, following, third in zip(steps, steps[1:], steps[2:], strict=False):
-        outage = following.feedback.outage_ms > 0
-        failure = following.feedback.handover_failures + third.feedback.handover_failures > 0
-        suffered = outage * np.where(failure, 1, BRIEF_OUTAGE_HARM)
-        for options, choice in step.decisions:
-            label = suffered[options.ue_id]
-            kept = (choice == 0) & ((label > 0) | (rng.random(len(label)) < HARMLESS_SHARE))
-            features.append(options.features[kept])
-            labels.append(label[kept])
-    return Examples(np.concatenate(features), np.concatenate(labels, dtype=np.float32))
+def examples(periods: Sequence[Period], truth: TrueLinks, rng: np.random.Generator) -> Examples:
+    """Each link is cast as the serving one or as a target, at random.
+
+    By TR 36.839 a handover fails when the last 200 ms of the serving link were below Qout, or when the target is.
+    """
+    parts, qout = [], linear(LOWEST_TARGET_DB)
+    for options, _ in (decision for period in periods for step in period.steps for decision in step.decisions):
+        row, link = np.divmod(options.asked, LINKS)
+        ue_id, cell = options.ue_id[row], options.cell[row, link]
+        now, soon = (truth.sinr(options.time_ms + ahead_ms, ue_id, cell) for ahead_ms in (0, REPORT_MS))
+        features = options.features.copy()
+        features[:, SERVES] = serves = rng.random(len(row)) < 0.7
+        outcome = np.column_stack([np.where(serves, (now + soon) / 2, np.minimum(now, soon)) < qout, soon < qout])
+        chance = np.where(outcome.any(axis=1) & (features[:, 0] > LOOKED_SAFE), 1, KEPT_SHARE)
+        kept = (rng.random(len(row)) < chance) & np.isfinite(now + soon)
+        parts.append((features[kept], outcome[kept], 1 / chance[kept, None]))
+    return Examples(*(np.concatenate(each, dtype=np.float32) for each in zip(*parts, strict=True)))
 
 
 def fit_guard(guard: OutageGuard, parts: Sequence[Examples], training: Training) -> None:
-    features, label = (torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True))
-    weight = torch.where(label > 0, 1, 1 / HARMLESS_SHARE)
-    optimiser = torch.optim.AdamW(guard.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=EPOCHS * -(-len(label) // BATCH))
+    features, outcome, weight = (torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True))
+    optimiser = torch.optim.AdamW(guard.parameters(), weight_decay=0.02, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=EPOCHS * -(-len(weight) // BATCH))
     for epoch in range(1, EPOCHS + 1):
         losses = []
-        for rows in torch.split(torch.from_numpy(training.rng.permutation(len(label))), BATCH):
-            loss = binary_cross_entropy_with_logits(guard.logit(features[rows]), label[rows], weight[rows])
+        for rows in torch.split(torch.from_numpy(training.rng.permutation(len(weight))), BATCH):
+            loss = binary_cross_entropy_with_logits(guard.logits(features[rows]), outcome[rows], weight[rows])
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             optimiser.step()

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ric_apps.ahc.compiled import also_in_kernels
+from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.utility import Values, decibels, linear
-from ric_schemas.columns import Float32Array, Int64Array
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.o1 import O1History
 
 UNHEARD_BELOW_DB = 4
@@ -32,32 +32,70 @@ def places(known: Int64Array, wanted: Int64Array) -> Int64Array:
     return np.where(known.take(index, mode="clip") == wanted, index, len(known))
 
 
-@also_in_kernels
-def lead(lag_ms: float, step_ms: Values) -> Any:
+@kernel
+def place_of(known: Int64Array, wanted: int) -> int:
+    """`places` for one id, in a kernel."""
+    low, high = 0, len(known)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if known[middle] < wanted else (low, middle)
+    return low if low < len(known) and known[low] == wanted else len(known)
+
+
+@kernel
+def lead(lag_ms: float, step_ms: int) -> float:
     """A first-order filter's input is its output plus this many times the output's last change."""
-    return 1 / np.expm1(np.minimum(np.maximum(step_ms, 1) / max(lag_ms, 1), 30))
+    return 1 / math.expm1(min(max(step_ms, 1) / max(lag_ms, 1), 30))
 
 
-def unfiltered(history: O1History, cells: Int64Array, lag_ms: float, last: int = 0, strength: Values = 1) -> Levels:
-    """Of shape (samples, ues), for all samples or the `last` ones. `strength` (ues, 1) below 1 leaves some lag."""
-    samples = slice(-last - 1 if last else 0, None)
-    cell = np.dstack([history.serving_cell[samples], history.neighbour_cell[samples]])
-    reported_dbm = np.dstack([history.serving_rsrp_dbm[samples], history.neighbour_rsrp_dbm[samples]])
-    level_dbm = np.full((*cell.shape[:2], len(cells) + 1), np.nan, np.float32)
-    np.put_along_axis(level_dbm, places(cells, cell), reported_dbm, axis=2)
-    level_dbm = level_dbm[..., :-1]
-
-    change_db = np.diff(level_dbm, axis=0)
-    change_db[np.isnan(change_db)] = 0
-    change_db *= (lead(lag_ms, np.diff(history.sample_ms[samples]))[:, None, None] * strength).astype(np.float32)
-    level_dbm[1:] += change_db
-
-    weakest_dbm = np.fmin.reduce(reported_dbm, axis=2)
-    unheard = min(max(len(cells) - cell.shape[2], 0), UNHEARD_POWER)
-    total_dbm = decibels(np.fmax(linear(level_dbm), 0).sum(axis=2) + unheard * linear(weakest_dbm))
-    level_dbm = np.where(np.isnan(level_dbm), weakest_dbm[..., None] - UNHEARD_BELOW_DB, level_dbm)
-    share_db = np.maximum(level_dbm - total_dbm[..., None], LOWEST_SHARE_DB)
+def unfiltered(
+    history: O1History, cells: Int64Array, lag_ms: float, last: int = 0, strength: Values = 1, ues: Any = slice(None)
+) -> Levels:
+    """Of shape (samples, ues), for all samples or the `last` ones. `strength` (ues,) below 1 leaves some lag."""
+    part = slice(-last - 1 if last else 0, None), ues
+    cell = np.concatenate([history.serving_cell[part][..., None], history.neighbour_cell[part]], axis=2)
+    level_dbm = np.concatenate([history.serving_rsrp_dbm[part][..., None], history.neighbour_rsrp_dbm[part]], axis=2)
+    sample_ms, strengths = history.sample_ms[part[0]].copy(), np.full(cell.shape[1], strength, float)
+    reports = np.ascontiguousarray(cell), np.ascontiguousarray(level_dbm)
+    share_db, total_dbm = _unfiltered(sample_ms, *reports, cells.copy(), float(lag_ms), strengths)
     return Levels(share_db[-last:], total_dbm[-last:])
+
+
+@kernel
+def _unfiltered(
+    sample_ms: Int64Array,
+    cell: Int64Array,
+    reported_dbm: Float32Array,
+    cells: Int64Array,
+    lag_ms: float,
+    strength: Float64Array,
+) -> tuple[Float32Array, Float32Array]:
+    samples, ues, heard = cell.shape
+    share_db, total_dbm = np.empty((samples, ues, len(cells)), np.float32), np.empty((samples, ues), np.float32)
+    unheard = min(max(len(cells) - heard, 0), UNHEARD_POWER)
+    level_dbm = np.empty(heard)
+    for sample in range(samples):
+        factor = lead(lag_ms, sample_ms[sample] - sample_ms[sample - 1])
+        for ue in range(ues):
+            weakest_dbm, total_mw = np.inf, 0.0
+            for link in range(heard):
+                level_dbm[link] = level = reported_dbm[sample, ue, link]
+                if math.isnan(level):
+                    continue
+                for old in range(heard if sample else 0):
+                    change_db = level - reported_dbm[sample - 1, ue, old]
+                    if cell[sample - 1, ue, old] == cell[sample, ue, link] and not math.isnan(change_db):
+                        level_dbm[link] += factor * strength[ue] * change_db
+                weakest_dbm, total_mw = min(weakest_dbm, level), total_mw + linear(level_dbm[link])
+
+            total_dbm[sample, ue] = total = decibels(total_mw + unheard * linear(weakest_dbm)) if total_mw else np.nan
+            for place in range(len(cells)):
+                share_db[sample, ue, place] = max(LOWEST_SHARE_DB, weakest_dbm - UNHEARD_BELOW_DB - total)
+            for link in range(heard):
+                place = place_of(cells, cell[sample, ue, link])
+                if place < len(cells) and not math.isnan(level_dbm[link]):
+                    share_db[sample, ue, place] = max(LOWEST_SHARE_DB, level_dbm[link] - total)
+    return share_db, total_dbm
 
 
 def filter_lag_ms(history: O1History) -> float:

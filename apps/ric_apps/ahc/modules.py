@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from ric_apps.ahc.links import GUARD_FEATURES
+from ric_apps.ahc.guard import GUARD_FEATURES
 
 WIDTH, GUARD_WIDTH = 48, 32
+BRIEF_OUTAGE_HARM = 0.1
+"""Of one report in outage, as a share of a failed handover's."""
 
 
 class Actor(nn.Module):
@@ -48,13 +50,18 @@ class OutageGuard(nn.Module):
         self.layers = nn.Sequential(
             *(nn.Linear(GUARD_FEATURES, GUARD_WIDTH), nn.ReLU()),
             *(nn.Linear(GUARD_WIDTH, GUARD_WIDTH), nn.ReLU()),
-            nn.Linear(GUARD_WIDTH, 1),
+            nn.Linear(GUARD_WIDTH, 2),
         )
+        # The direct term keeps links far weaker or stronger than any in training on the right side.
+        self.direct = nn.Linear(GUARD_FEATURES, 2).requires_grad_(False)
+        nn.init.zeros_(self.direct.weight)[:, :2] = -2
+        nn.init.constant_(self.direct.bias, -5)
+        self.harms = nn.Buffer(torch.tensor([1 - BRIEF_OUTAGE_HARM, BRIEF_OUTAGE_HARM]))
 
-    def logit(self, features: Tensor) -> Tensor:
-        """The direct term keeps links far weaker or stronger than any in training on the right side."""
-        logit: Tensor = self.layers(features)[..., 0] - 2 * (features[..., 0] + features[..., 1]) - 5
-        return logit
+    def logits(self, features: Tensor) -> Tensor:
+        """Of a failed handover and of outage, (links, 2)."""
+        logits: Tensor = self.layers(features) + self.direct(features)
+        return logits
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.logit(features).sigmoid()
+        return self.logits(features).sigmoid() @ self.harms

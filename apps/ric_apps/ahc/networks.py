@@ -12,7 +12,7 @@ GUARD = "guard"
 
 
 def kind_of(name: str) -> ModelKind:
-    return ModelKind(f"ahc-{name}", fits="any site")
+    return ModelKind(f"ahc-{name}", version=2 if name == GUARD else 1, oldest_version=1, fits="any site")
 
 
 def ranker_name(state: str) -> str:
@@ -21,4 +21,6 @@ def ranker_name(state: str) -> str:
 
 def load_network(name: str, folder: Path | None = None) -> Callable[[Float32Array], Float32Array]:
     network = Network((folder or SHIPPED) / f"{name}.onnx", kind_of(name))
-    return lambda features: network(features=features)[0]
+    # An older version was trained on fewer features, which come first.
+    width = network.shape_of("features")[-1]
+    return lambda features: network(features=features[..., :width])[0]

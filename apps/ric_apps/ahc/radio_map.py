@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ric.sdk.preparation import Arrays
-from ric_apps.ahc.compiled import kernel
+from ric_apps.ahc.compiled import also_in_kernels, kernel
 from ric_apps.ahc.levels import Levels
-from ric_apps.ahc.utility import Reals
+from ric_apps.ahc.utility import Reals, Values
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 
 HEIGHTS_M = np.array([0, 30, 42, 60, 80, 105, 145, 210, 300], float)
@@ -20,6 +21,7 @@ MAX_BYTES = 64 * 2**20
 VOXEL_M = np.array([6, 6, 10])
 STEPS_PER_DB = -12
 TREES, TREE_SAMPLE, TREE_AXES, MIXTURES = 14, 0.4, 3, 3
+TREES_AT_ONCE = 2
 
 
 class Voxels(NamedTuple):
@@ -32,69 +34,97 @@ class Voxels(NamedTuple):
 
 class RadioMap:
     def __init__(self, arrays: Arrays) -> None:
-        self._origin_m, self._pixel_m, self._heights_m = (
-            arrays[f"map_{key}_m"] for key in ("origin", "pixel", "heights")
-        )
-        layers, *self._size, cells = arrays["map_shares"].shape
+        _, width, depth, cells = arrays["map_shares"].shape
+        self._grid = arrays["map_origin_m"], float(arrays["map_pixel_m"]), np.array([width, depth])
+        self._heights_m = arrays["map_heights_m"]
+        self._steps = np.array([depth, 1, width * depth])
+        """From one pixel to the next in x, in y and upwards."""
         self._shares = arrays["map_shares"].reshape(-1, cells)
         self._total_dbm = arrays["map_total_dbm"].ravel()
-        self._layer_step = math.prod(self._size)
-        self._top = layers - 1
-        self._own_copy = False
+        # Runs share the model's arrays, so corrected pixels are kept apart. Patch 0 stands for none.
+        self._patch_of, self._patches = np.zeros(0, np.int32), np.zeros((1, cells), np.uint8)
 
     def nearest(self, position_m: Float64Array) -> Levels:
         """The levels of all cells in the pixel of each position (..., 3)."""
         pixel = self._pixels(position_m)
-        return Levels(np.divide(self._shares[pixel], STEPS_PER_DB, dtype=np.float32), self._total_dbm[pixel])
+        return Levels(self._shares_db(pixel), self._total_dbm[pixel])
 
     def along(self, path_m: Float64Array, cell: Int64Array) -> tuple[Float32Array, Float32Array]:
         """Shares (ues, cells, times) of the cells (ues, cells) on paths (ues, times, 3): interpolated, and the lowest
         of the eight pixels around. The second shows a hole that a slightly different path would meet."""
-        return _interpolated(self._shares, self._coordinates(path_m), cell, self._size[1], self._layer_step)
+        stored = self._shares, self._patch_of, self._patches
+        return _interpolated(*stored, self._coordinates(path_m), cell, self._steps)
 
     def correct(self, position_m: Float64Array, share_db: Float32Array, rate: float) -> None:
         """Move the pixels of positions (n, 3) towards what was measured there. Only this object sees the change."""
-        if not self._own_copy:
-            self._shares, self._own_copy = self._shares.copy(), True
+        if not len(self._patch_of):
+            self._patch_of = np.zeros(len(self._shares), np.int32)
         pixel = self._pixels(position_m)
-        self._shares[pixel] = _stored((1 - rate) / STEPS_PER_DB * self._shares[pixel] + rate * share_db)
+        corrected = _stored((1 - rate) * self._shares_db(pixel) + rate * share_db)
+        new = np.unique(pixel[self._patch_of[pixel] == 0])
+        self._patch_of[new] = len(self._patches) + np.arange(len(new))
+        self._patches = np.concatenate([self._patches, self._shares[new]])
+        self._patches[self._patch_of[pixel]] = corrected
+
+    def _shares_db(self, pixel: Int64Array) -> Float32Array:
+        stored = self._shares.take(pixel, axis=0)
+        if len(self._patch_of):
+            patch = self._patch_of[pixel]
+            stored[patch > 0] = self._patches[patch[patch > 0]]
+        return stored * np.float32(1 / STEPS_PER_DB)
 
     def _pixels(self, position_m: Float64Array) -> Int64Array:
-        return self._flat(np.rint(self._coordinates(position_m)).astype(np.int64))
-
-    def _flat(self, index: Int64Array) -> Int64Array:
-        flat: Int64Array = index[..., 0] * self._size[1] + index[..., 1] + index[..., 2] * self._layer_step
-        return flat
+        pixel: Int64Array = (np.rint(self._coordinates(position_m)) @ self._steps).astype(np.int64)
+        return pixel
 
     def _coordinates(self, position_m: Float64Array) -> Float64Array:
-        """Fractional x, y and layer. A position outside the map is at its edge."""
-        place = np.empty_like(position_m)
-        for axis, size in enumerate(self._size):
-            place[..., axis] = np.clip((position_m[..., axis] - self._origin_m[axis]) / self._pixel_m, 0, size - 1)
-        place[..., 2] = np.interp(_levelled(position_m[..., 2]), self._heights_m, np.arange(self._top + 1))
-        return place
+        places = _coordinates(position_m.reshape(-1, 3).astype(float), *self._grid, self._heights_m)
+        return places.reshape(position_m.shape)
+
+
+@kernel
+def _coordinates(
+    position_m: Float64Array, origin_m: Float64Array, pixel_m: float, size: Int64Array, heights_m: Float64Array
+) -> Float64Array:
+    """Fractional x, y and layer. A position outside the map is at its edge."""
+    place = np.empty(position_m.shape)
+    for row in range(len(place)):
+        for axis in range(2):
+            place[row, axis] = min(max(0.0, (position_m[row, axis] - origin_m[axis]) / pixel_m), size[axis] - 1)
+        height_m, place[row, 2] = _levelled(position_m[row, 2]), 0
+        for layer in range(len(heights_m) - 1):
+            place[row, 2] += min(max(0.0, (height_m - heights_m[layer]) / (heights_m[layer + 1] - heights_m[layer])), 1)
+    return place
 
 
 @kernel
 def _interpolated(
-    shares: Reals, place: Float64Array, cell: Int64Array, x_step: int, layer_step: int
+    shares: Reals, patch_of: Reals, patches: Reals, place: Float64Array, cell: Int64Array, steps: Int64Array
 ) -> tuple[Float32Array, Float32Array]:
     shape = len(cell), cell.shape[1], place.shape[1]
-    mean_db, lowest_db = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    mean_db, lowest_db = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    pixels, weights = np.empty(8, np.uint64), np.empty(8)
     for ue in range(len(cell)):
         for time in range(place.shape[1]):
-            for corner in range(8):
-                pixel, weight = 0, 1.0
-                for axis, step in enumerate((x_step, 1, layer_step)):
-                    low, upper = int(place[ue, time, axis]), corner >> axis & 1
-                    beyond = place[ue, time, axis] - low
-                    pixel += step * (low + upper)
-                    weight *= beyond if upper else 1 - beyond
-                if weight > 0:
-                    for column in range(cell.shape[1]):
-                        share_db = shares[pixel, cell[ue, column]] * (1 / STEPS_PER_DB)
-                        mean_db[ue, column, time] += weight * share_db
-                        lowest_db[ue, column, time] = min(lowest_db[ue, column, time], share_db)
+            # Each axis on which the place is between two pixels doubles the corners.
+            corners, pixels[0], weights[0] = 1, 0, 1
+            for axis in range(3):
+                low = int(place[ue, time, axis])
+                beyond = place[ue, time, axis] - low
+                for corner in range(corners):
+                    pixels[corner] += np.uint64(low * steps[axis])
+                    pixels[corners + corner] = pixels[corner] + np.uint64(steps[axis])
+                    weights[corners + corner] = weights[corner] * beyond
+                    weights[corner] *= 1 - beyond
+                corners *= 2 if beyond else 1
+            for column in range(cell.shape[1]):
+                mean, lowest = 0.0, 0
+                for corner in range(corners):
+                    patch, index = patch_of[pixels[corner]] if len(patch_of) else 0, np.uint64(cell[ue, column])
+                    stored = patches[patch, index] if patch else shares[pixels[corner], index]
+                    mean, lowest = mean + weights[corner] * stored, max(lowest, stored)
+                mean_db[ue, column, time] = mean * (1 / STEPS_PER_DB)
+                lowest_db[ue, column, time] = lowest * (1 / STEPS_PER_DB)
     return mean_db, lowest_db
 
 
@@ -106,7 +136,7 @@ def voxels(position_m: Float64Array, level_db: Reals) -> Voxels:
 
 
 def fit_map(parts: Sequence[Voxels], progress: Callable[[float], object]) -> Arrays:
-    """Trees are grown and rasterised one at a time, since together they would take gigabytes."""
+    """Each tree is rasterised and dropped as soon as it is grown, since together they would take gigabytes."""
     from sklearn.tree import ExtraTreeRegressor
 
     position_m, level_db = voxels(*map(np.concatenate, zip(*parts, strict=True)))
@@ -118,19 +148,24 @@ def fit_map(parts: Sequence[Voxels], progress: Callable[[float], object]) -> Arr
     z_m, x_m, y_m = np.meshgrid(heights_m, *axes_m, indexing="ij")
     grid_m = np.column_stack([x_m.ravel(), y_m.ravel(), z_m.ravel()]).astype(np.float32)
 
-    rng = np.random.default_rng(0)
-    mean_db = np.zeros((len(grid_m), level_db.shape[1]), np.float32)
-    for index in range(TREES):
+    def grow(index: int) -> tuple[Float32Array, Int64Array]:
+        """A tree's levels by leaf, and the leaf of each pixel."""
+        rng = np.random.default_rng(index)
         # Each tree has axes of its own, so that the forest's cells are round, not square.
         angles = (np.arange(TREE_AXES) + index / TREES) * np.pi / TREE_AXES
         sample = np.sort(rng.permutation(len(position_m))[: math.ceil(TREE_SAMPLE * len(position_m))])
         # Splits are judged on a few mixtures of the cells, which is far quicker. Leaves then average all voxels.
-        mixtures = level_db[sample] @ rng.standard_normal((level_db.shape[1], MIXTURES))
+        mixtures = level_db[sample] @ rng.standard_normal((level_db.shape[1], MIXTURES), np.float32)
         inputs = _projected(position_m, angles)
         tree = ExtraTreeRegressor(max_features=2, random_state=index).fit(inputs[sample], mixtures)
-        leaves = _means(level_db, tree.apply(inputs)) / TREES
-        mean_db += leaves.take(tree.apply(_projected(grid_m, angles)), axis=0)
-        progress((index + 1) / TREES)
+        return _means(level_db, tree.apply(inputs)), tree.apply(_projected(grid_m, angles))
+
+    mean_db = np.zeros((len(grid_m), level_db.shape[1]), np.float32)
+    with ThreadPoolExecutor(TREES_AT_ONCE) as threads:
+        for done, (leaves_db, leaf) in enumerate(threads.map(grow, range(TREES)), start=1):
+            mean_db += leaves_db.take(leaf, axis=0)
+            progress(done / TREES)
+    mean_db /= TREES
     return {
         "map_origin_m": origin_m,
         "map_pixel_m": np.array(pixel_m),
@@ -158,9 +193,10 @@ def _projected(position_m: Reals, angles: Float64Array) -> Float32Array:
     return projected
 
 
-def _levelled(height_m: Float64Array) -> Float64Array:
+@also_in_kernels
+def _levelled(height_m: Values) -> Any:
     """Near the ground, a reported height is mostly error."""
-    return np.where(height_m < GROUND_BELOW_M, 0, np.maximum(height_m, HEIGHTS_M[1]))
+    return (height_m >= GROUND_BELOW_M) * np.maximum(height_m, HEIGHTS_M[1])
 
 
 def _stored(share_db: Reals) -> Reals:

@@ -23,6 +23,7 @@ from ric_schemas.o1 import PERIOD_MS
 
 TEMPERATURE = 0.06
 """Of the softmax, in handover costs."""
+SETTINGS = ppo.Hyperparameters(discount=0.97, gae_lambda=0.9, epochs=3)
 MOST_HARM = 0.03
 _RULED_OUT = -100
 _REPORTS = PERIOD_MS // REPORT_MS
@@ -72,6 +73,11 @@ def reward(step: Step, controls: AhcControls) -> Float64Array:
     )
 
 
+def episode_reward(periods: Sequence[Period], controls: AhcControls) -> float:
+    """Per UE."""
+    return float(sum(reward(step, controls).mean() for period in periods for step in period.steps))
+
+
 def trajectory(periods: Sequence[Period], controls: AhcControls) -> Trajectory:
     """A UE that had no choice at a report counts as certain to stay."""
     shape = len(periods), len(periods[0].state), _REPORTS, LINKS
@@ -96,6 +102,9 @@ def trajectory(periods: Sequence[Period], controls: AhcControls) -> Trajectory:
 def improve(
     actor: Actor, critic: Critic, optimiser: torch.optim.Optimizer, runs: Sequence[Trajectory], rng: np.random.Generator
 ) -> dict[str, float]:
+    """`runs` come in pairs on one seed. Most of a reward is the luck of the UE's path, which its twin shares, so each
+    is judged by its lead over the twin's. That is a baseline, as it does not depend on the UE's own actions."""
+    lead = torch.cat([run.reward - runs[index ^ 1].reward for index, run in enumerate(runs)], dim=1)
     joined = Trajectory(*(torch.cat(each, dim=1) for each in zip(*runs, strict=True)))
     # A run is cut off, not ended, so its last period serves only to value what would have followed.
     state, utility, candidate, choice, _ = (each[:-1].flatten(end_dim=1) for each in joined)
@@ -114,5 +123,5 @@ def improve(
         taken = log_chance.gather(2, choice[rows, :, None]).sum(dim=(1, 2))
         return ppo.Judgement(taken, -(log_chance.exp() * log_chance).sum(dim=(1, 2)), critic(state[rows]))
 
-    figures = ppo.update(judge, joined.reward[:-1], last_value, optimiser, rng, ppo.Hyperparameters())
+    figures = ppo.update(judge, lead[:-1], last_value, optimiser, rng, SETTINGS)
     return figures | {"episode_reward": joined.reward.sum(dim=0).mean().item()}

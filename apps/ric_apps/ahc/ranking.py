@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ POLICY_TYPE, POLICY_ID = "AhcRanking_1.0.0", "ranking"
 CANDIDATES = 6
 MAX_UES = 10_000
 """More would not fit in the 4 MB of one policy."""
+MAX_WEIGHT = 1e5
 SLOTS, SLOT_MS = 8, 200
 STEPS_PER_DB = -8
 UNKNOWN_MODE = len(MODES)
@@ -54,7 +56,7 @@ class Ranking:
     def to_policy(self) -> dict[str, Any]:
         order = np.argsort(-np.where(self.cell == NO_CELL, -np.inf, self.score), axis=1, kind="stable")
         ranked = np.arange(len(order))[:, None], order
-        counts = (self.cell != NO_CELL).sum(axis=1).tolist()
+        counts = (self.cell != NO_CELL).sum(axis=1)
         columns: dict[str, list[Any]] = {
             "ue_id": self.ue_id.tolist(),
             "mode": [MODE_NAMES[mode] for mode in self.mode.tolist()],
@@ -63,10 +65,14 @@ class Ranking:
             "height_m": self.height_m.round(1).tolist(),
         }
         for name, values in ("cells", self.cell), ("scores", self.score.astype(float).round(1)):
-            columns[name] = [row[:count] for row, count in zip(values[ranked].tolist(), counts, strict=True)]
+            columns[name] = rows = values[ranked].tolist()
+            for row in np.flatnonzero(counts < CANDIDATES).tolist():
+                del rows[row][counts[row] :]
         if self.forecast_db is not None:
             steps = np.rint(np.clip(self.forecast_db[ranked] * STEPS_PER_DB, 0, 255)).astype(np.uint8)
-            columns["forecast"] = [base64.b64encode(row.tobytes()).decode() for row in steps]
+            # A UE's bytes are a multiple of three, so its part of the text stands alone.
+            text, size = base64.b64encode(steps.tobytes()).decode(), _FORECAST_CHARACTERS
+            columns["forecast"] = [text[start : start + size] for start in range(0, len(text), size)]
         return {
             "issued_ms": self.issued_ms,
             "expires_ms": self.expires_ms,
@@ -82,13 +88,13 @@ class Ranking:
             raise ValueError("each cell needs one score")
         forecast_db = None
         if ues and all("forecast" in ue for ue in ues):
-            steps = np.frombuffer(b"".join(base64.b64decode(ue["forecast"]) for ue in ues), np.uint8)
+            steps = np.frombuffer(base64.b64decode("".join(ue["forecast"] for ue in ues)), np.uint8)
             forecast_db = np.divide(steps.reshape(len(ues), CANDIDATES, 2, SLOTS), STEPS_PER_DB, dtype=np.float32)
 
-        def padded(name: str, padding: list[Any], dtype: type) -> Any:
-            rows = [ue[name] + [pad] * (CANDIDATES - len(ue[name])) for ue, pad in zip(ues, padding, strict=True)]
-            return np.array(rows, dtype).reshape(-1, CANDIDATES)
-
+        listed = np.arange(CANDIDATES) < np.array([len(ue["cells"]) for ue in ues], int)[:, None]
+        cell, score = np.full(listed.shape, NO_CELL), np.full(listed.shape, np.inf, np.float32)
+        cell[listed] = np.fromiter(chain.from_iterable(ue["cells"] for ue in ues), np.int64)
+        score[listed] = np.fromiter(chain.from_iterable(ue["scores"] for ue in ues), np.float32)
         return cls(
             issued_ms=body["issued_ms"],
             expires_ms=body["expires_ms"],
@@ -98,8 +104,8 @@ class Ranking:
             priority=np.array([ue.get("priority", 1) for ue in ues], float),
             speed_m_s=np.array([ue.get("speed_m_s", 0) for ue in ues], float),
             height_m=np.array([ue.get("height_m", 0) for ue in ues], float),
-            cell=padded("cells", [NO_CELL] * len(ues), np.int64),
-            score=padded("scores", [min(ue["scores"]) for ue in ues], np.float32),
+            cell=cell,
+            score=np.where(listed, score, score.min(axis=1, keepdims=True)),
             forecast_db=forecast_db,
         )
 
@@ -131,7 +137,7 @@ _UE = _object(
     height_m=_number(-1e5, 1e5),
     forecast={"type": "string", "minLength": _FORECAST_CHARACTERS, "maxLength": _FORECAST_CHARACTERS},
 )
-_PREFERENCES = dict.fromkeys(Preferences._fields, _number(0, 1e5)) | {"interfering_load": _number(0.001, 1)}
+_PREFERENCES = dict.fromkeys(Preferences._fields, _number(0, MAX_WEIGHT)) | {"interfering_load": _number(0.001, 1)}
 SCHEMA = _object(
     {"issued_ms": _WHOLE, "expires_ms": _WHOLE, "preferences": _object(_PREFERENCES), "ues": _list(_UE, 0, MAX_UES)},
     monitoring={"type": "object"},

@@ -1,17 +1,22 @@
 """Runs the rApp's and the xApp's own logic in the Gymnasium environment, and records what training needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ric.sdk import O1Data, Observation, Observer, Site, UeMeasurements
-from ric.sdk.observation import NO_HANDOVERS, Handovers
-from ric_apps.ahc.advisor import Advisor
+from ric.sdk.observation import NO_HANDOVERS, Handovers, Reward
+from ric.sdk.preparation import Arrays
+from ric_apps.ahc.advisor import Advisor, Ranker
+from ric_apps.ahc.controls import AhcControls
+from ric_apps.ahc.guard import Guard
 from ric_apps.ahc.links import NEIGHBOURS, REPORT_MS
 from ric_apps.ahc.ranking import Ranking
 from ric_apps.ahc.selector import Options, Selector
+from ric_apps.ahc.site_model import SiteModel
+from ric_apps.learning.reports import all_cells
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.kpis import Kpis
 from ric_schemas.o1 import O1Feedback
@@ -33,13 +38,28 @@ class Period:
     steps: list[Step] = field(default_factory=list)
 
 
-class Pair(Observer):
-    """Both apps in one. It samples its own actions, since the policy spans them, and so ignores the environment's."""
+class Margin(Observer):
+    """Follows the strongest cell once it leads by a margin, whatever the environment's actions."""
 
-    shape, actions = (1,), 1
+    shape, actions = (1,), 2
     report_ms, neighbours = REPORT_MS, NEIGHBOURS
 
+    def __init__(self, margin_db: float) -> None:
+        self._margin_db = margin_db
+
+    def observe(self, report: UeMeasurements) -> Observation:
+        cell, level_dbm = all_cells(report)
+        return Observation(report.ue_id, level_dbm[:, 1:2] - level_dbm[:, :1], cell[:, :2])
+
+    def act(self, observation: Observation, action: Int64Array) -> Handovers:
+        return super().act(observation, (observation.features[:, 0] > self._margin_db).astype(np.int64))
+
+
+class Pair(Margin):
+    """Both apps in one, which makes its own choices. Until the first ranking, a margin stands in for the fallback."""
+
     def __init__(self, advisor: Advisor, selector: Selector, choose: Callable[[Options], Int64Array]) -> None:
+        super().__init__(3)
         self.periods: list[Period] = []
         self._advisor, self._selector, self._choose = advisor, selector, choose
         self._waiting: Period | None = None
@@ -52,14 +72,12 @@ class Pair(Observer):
 
     def observe(self, report: UeMeasurements) -> Observation:
         self._reports.append(report)
-        return Observation(report.ue_id, np.zeros((len(report), 1), np.float32), report.serving_cell[:, None])
+        return super().observe(report)
 
     def act(self, observation: Observation, action: Int64Array) -> Handovers:
         report = self._reports.pop(0)
         if not self.periods:
-            # Until the first ranking, the strongest cell stands in for the fallback.
-            better = report.neighbour_rsrp_dbm[:, 0] > report.serving_rsrp_dbm + 3
-            return report.ue_id[better], report.neighbour_cell[better, 0]
+            return super().act(observation, action)
         if not (covered := self._selector.covers(report)).any():
             return NO_HANDOVERS
         options = self._selector.appraise(report if covered.all() else report.rows(covered))
@@ -79,11 +97,32 @@ class Pair(Observer):
         return feedback.volume_mbit
 
 
-def roll_out(site: Site, pair: Pair, seed: int) -> tuple[Sequence[Period], Kpis]:
-    """One run on a training seed."""
-    environment = site.environment(lambda: pair, pair.conclude)
+def greedy(options: Options) -> Int64Array:
+    choice: Int64Array = options.utility.argmax(axis=1)
+    return choice
+
+
+def roll_out(
+    site: Site,
+    model: Arrays,
+    controls: AhcControls,
+    seed: int,
+    guard: Guard,
+    ranker: Ranker | None,
+    choose: Callable[[Options], Int64Array] = greedy,
+) -> tuple[list[Period], Kpis]:
+    selector = Selector(guard)
+    selector.set_cells(dict.fromkeys(site.cells.id.tolist()))
+    pair = Pair(Advisor(SiteModel(model), controls, ranker), selector, choose)
+    return pair.periods, play(site, pair, seed, pair.conclude)
+
+
+def play(site: Site, observer: Observer, seed: int, reward: Reward | None = None) -> Kpis:
+    """One run on a training seed, with an observer that chooses its own actions."""
+    environment = site.environment(lambda: observer, reward)
     environment.reset(seed=seed)
     info: dict[str, Any] = {}
     while "kpis" not in info:
         *_, info = environment.step(np.zeros(environment.num_envs, np.int64))
-    return pair.periods, info["kpis"][0]
+    kpis: Kpis = info["kpis"][0]
+    return kpis

@@ -1,4 +1,4 @@
-"""All that the rApp learns of a site from a survey: the classifier, both forests, and the lag of the layer-3 filter."""
+"""All that the rApp learns of a site from a survey: the classifier, both forests, and constants of the radio."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,13 +9,16 @@ import numpy as np
 from ric.sdk import ModelKind, Site, Survey
 from ric.sdk.preparation import Arrays
 from ric_apps.ahc import trajectory
+from ric_apps.ahc.interference import USUAL_LOAD, USUAL_NOISE_DBM, fit_interference
 from ric_apps.ahc.levels import filter_lag_ms, unfiltered
 from ric_apps.ahc.modes import MODES, ModeClassifier, fit_modes
 from ric_apps.ahc.motion import Motion, Tracker
 from ric_apps.ahc.radio_map import RadioMap, Voxels, fit_map, voxels
+from ric_apps.learning.files import file_stamp
 from ric_schemas.columns import Float64Array, Int64Array
 
-SITE_MODEL = ModelKind("ahc-site", optional=True)
+SITE_MODEL = ModelKind("ahc-site", version=2, oldest_version=1, optional=True)
+"""Version 1 has no interfering load, noise or caution, and its classifier does not see the height."""
 
 SURVEY_RUNS, SURVEY_S, SURVEY_UES, FEWEST_UES = 8, 30, 1000, 20
 SURVEY_LINKS = 30_000
@@ -29,17 +32,20 @@ class SiteModel:
         self.cells: Int64Array = arrays["cells"]
         """Sorted identities. A cell's index is its place here."""
         self.lag_ms = float(arrays["lag_ms"])
+        self.interfering_load = float(arrays.get("interfering_load", USUAL_LOAD))
+        self.noise_dbm = float(arrays.get("noise_dbm", USUAL_NOISE_DBM))
+        self.caution = float(arrays.get("caution", 1))
         self.classifier = ModeClassifier(arrays)
         self.trajectories = trajectory.TrajectoryForest(arrays)
         self.map = RadioMap(arrays)
 
 
 def load_site(path: Path) -> SiteModel:
-    return SiteModel(_read(path, path.stat().st_mtime_ns if path.is_file() else 0))
+    return SiteModel(_read(path, file_stamp(path)))
 
 
 @lru_cache(maxsize=1)
-def _read(path: Path, changed_ns: int) -> Arrays:
+def _read(path: Path, stamp: object) -> Arrays:
     """Kept, since a worker runs the same site seed after seed."""
     return SITE_MODEL.read(path)
 
@@ -52,7 +58,7 @@ def fit_site(site: Site) -> Arrays:
 
     (survey,) = even.survey(1, duration_s=SURVEY_S, ues=ues)
     lag_ms = filter_lag_ms(survey.data.history)
-    arrays = {"cells": cells, "lag_ms": np.array(lag_ms), **_fit_movement(survey, site.modes)}
+    arrays = {"cells": cells, "lag_ms": np.array(lag_ms), **fit_interference(even), **_fit_movement(survey, site.modes)}
     parts = [_voxels(survey, cells, lag_ms)]
     for run in range(1, SURVEY_RUNS):
         site.progress(run, 2 * SURVEY_RUNS)

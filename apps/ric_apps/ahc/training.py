@@ -10,19 +10,18 @@ import torch
 from ric.sdk import Site
 from ric.sdk.preparation import Arrays
 from ric_apps.ahc import guard_training, ranker_training
-from ric_apps.ahc.advisor import FEATURES, Advisor, Ranker
+from ric_apps.ahc.advisor import FEATURES
 from ric_apps.ahc.controls import AhcControls, PaperControls
-from ric_apps.ahc.links import GUARD_FEATURES, REPORT_MS
+from ric_apps.ahc.guard import GUARD_FEATURES, Guard
+from ric_apps.ahc.links import REPORT_MS
 from ric_apps.ahc.modules import Actor, Critic, OutageGuard
 from ric_apps.ahc.networks import GUARD, kind_of, load_network, ranker_name
 from ric_apps.ahc.ranking import CANDIDATES
-from ric_apps.ahc.rollout import Pair, Period, roll_out
-from ric_apps.ahc.selector import Guard, Options, Selector
+from ric_apps.ahc.rollout import roll_out
 from ric_apps.ahc.site_model import SiteModel, fit_site
 from ric_apps.learning.networks import load_weights, to_onnx
 from ric_apps.learning.training import Training
-from ric_schemas.columns import Float32Array, Int64Array
-from ric_schemas.kpis import Kpis
+from ric_schemas.columns import Float32Array
 
 FIRST_SITE_SEED = 2**40
 """Far from any site that a user would name, so that no network has seen the site that it is judged on."""
@@ -30,11 +29,13 @@ SCENARIOS = (None, None, "hex-macro")
 """The training sites. None is the scenario that was asked for."""
 RUN = {"warmup_s": 0, "duration_s": 30, "tick_ms": REPORT_MS, "ran_a3.enabled": False}
 GUARD_RUNS = 24
-GUARD_CROWD = {"ues.count": 400, "ues.pedestrian.share": 0.3, "ues.drone.share": 2.5, "ues.uav.share": 2.5}
+GUARD_CROWD = {"ues.count": 400, "ues.pedestrian.share": 0.3, "ues.drone.share": 2, "ues.uav.share": 1.5}
 """Load plays no part in outage, and UEs aloft have the most of it."""
-UPDATES = {"plan": 20, "paper": 12}
-RUNS_PER_UPDATE = 8
-ACTOR_RATE, CRITIC_RATE = 1e-3, 3e-3
+UPDATES = {"plan": 24, "paper": 8}
+PAIRS_PER_UPDATE = 4
+TRIAL_EVERY, TRIAL_RUNS = 4, 5
+"""Rewards differ far more between runs than between rankers, so progress is measured on the same few runs each time."""
+ACTOR_RATE, CRITIC_RATE = 2e-3, 3e-3
 
 
 class _Place(NamedTuple):
@@ -76,10 +77,14 @@ class _Learner:
         rng = np.random.default_rng([training.seed, list(FEATURES).index(controls.state), index])
         choose = partial(ranker_training.sample, controls=controls, rng=rng)
         guard, runs, kpis = load_network(GUARD, training.folder), [], []
-        for run in range(RUNS_PER_UPDATE):
-            periods, run_kpis = _run(places, run, controls, guard, _running(self.actor), choose, rng)
-            runs.append(ranker_training.trajectory(periods, controls))
-            kpis.append(run_kpis)
+        if not index:
+            self._try(0, places, guard, training)
+        for pair in range(PAIRS_PER_UPDATE):
+            turn, seed = _turn(places, controls, index + pair), _draw_seed(rng)
+            for _ in range(2):
+                periods, run_kpis = roll_out(*turn, seed, guard, _running(self.actor), choose)
+                runs.append(ranker_training.trajectory(periods, controls))
+                kpis.append(run_kpis)
 
         left = 1 - index / UPDATES[controls.state]
         for group, rate in zip(self._optimiser.param_groups, (ACTOR_RATE * left, CRITIC_RATE), strict=True):
@@ -88,8 +93,18 @@ class _Learner:
         figures["episode_reward"] *= controls.score_unit
         for name in "handovers_per_ue_min", "throughput_mbps", "outage_pct", "ping_pong_pct":
             figures[name] = float(np.mean([getattr(each, name) or 0 for each in kpis]))
-        episodes = (index + 1) * RUNS_PER_UPDATE
+        episodes = (index + 1) * len(runs)
         training.log(episodes, **{f"{controls.state} {name}": value for name, value in figures.items()})
+        if (index + 1) % TRIAL_EVERY == 0:
+            self._try(episodes, places, guard, training)
+
+    def _try(self, episodes: int, places: Sequence[_Place], guard: Guard, training: Training) -> None:
+        """Without exploring, on runs that are not learned from."""
+        controls, rewards = self._controls, []
+        for run in range(TRIAL_RUNS):
+            periods, _ = roll_out(*_turn(places, controls, run), run, guard, _running(self.actor))
+            rewards.append(ranker_training.episode_reward(periods, controls))
+        training.log(episodes, **{f"{controls.state} held_out_reward": float(np.mean(rewards))})
 
 
 def _places(site: Site) -> Iterator[_Place]:
@@ -100,35 +115,34 @@ def _places(site: Site) -> Iterator[_Place]:
 
 def _teach_guard(places: Sequence[_Place], controls: AhcControls, training: Training) -> None:
     crowded = [_Place(site.variant(GUARD_CROWD), model) for site, model in places]
-    parts = []
-    for run in range(GUARD_RUNS):
-        periods, _ = _run(crowded, run, controls, _unguarded, None, guard_training.cling, training.rng)
-        parts.append(guard_training.examples(periods, training.rng))
     guard = OutageGuard()
+    parts = [_guard_examples(*_turn(crowded, controls, run), training.rng) for run in range(GUARD_RUNS)]
     guard_training.fit_guard(guard, parts, training)
     _save(training, GUARD, guard, (GUARD_FEATURES,))
+
+
+def _guard_examples(
+    site: Site, model: Arrays, controls: AhcControls, rng: np.random.Generator
+) -> guard_training.Examples:
+    seed = _draw_seed(rng)
+    periods, _ = roll_out(site, model, controls, seed, _unguarded, None)
+    truth = guard_training.TrueLinks(site, SiteModel(model).interfering_load).record(seed)
+    return guard_training.examples(periods, truth, rng)
 
 
 def _unguarded(features: Float32Array) -> Float32Array:
     return np.zeros(len(features), np.float32)
 
 
-def _run(
-    places: Sequence[_Place],
-    number: int,
-    controls: AhcControls,
-    guard: Guard,
-    ranker: Ranker | None,
-    choose: Callable[[Options], Int64Array],
-    rng: np.random.Generator,
-) -> tuple[Sequence[Period], Kpis]:
+def _turn(places: Sequence[_Place], controls: AhcControls, run: int) -> tuple[Site, Arrays, AhcControls]:
     """One run in eight is at the last site. Two go without the classifier or the forecasts, as users may."""
-    turn = number % 8
-    site, model = places[-1 if turn == 7 else turn % max(len(places) - 1, 1)]
-    controls = controls.model_copy(update={5: {"classifier": False}, 6: {"forecasts": False}}.get(turn, {}))
-    selector = Selector(guard)
-    selector.set_cells(dict.fromkeys(site.cells.id.tolist()))
-    return roll_out(site, Pair(Advisor(SiteModel(model), controls, ranker), selector, choose), int(rng.integers(2**62)))
+    turn = run % 8
+    place = places[-1 if turn == 7 else turn % max(len(places) - 1, 1)]
+    return *place, controls.model_copy(update={5: {"classifier": False}, 6: {"forecasts": False}}.get(turn, {}))
+
+
+def _draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
 
 
 def _running(module: torch.nn.Module) -> Callable[[Float32Array], Float32Array]:

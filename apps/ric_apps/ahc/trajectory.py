@@ -1,10 +1,13 @@
 """The random forest that forecasts positions. It is kept as plain arrays, so a run needs no scikit-learn."""
 
+import math
+
 import numpy as np
 
 from ric.sdk.preparation import Arrays
+from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.motion import Motion
-from ric_schemas.columns import Float64Array
+from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 
 HORIZONS_S = np.array([0.1, 0.5, 1, 2, 4, 7, 10])
 TREES, DEPTH, LEAF, SAMPLES = 10, 14, 8, 15_000
@@ -14,19 +17,53 @@ class TrajectoryForest:
     """It predicts how far a UE will be from where constant velocity takes it: ahead, to the left, and up."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._roots, self._feature, self._threshold, self._children, self._value = (
-            arrays[f"path_{name}"] for name in ("roots", "feature", "threshold", "children", "value")
-        )
+        self._trees = tuple(arrays[f"path_{name}"] for name in ("roots", "feature", "threshold", "children", "value"))
 
     def predict(self, motion: Motion, mode: Float64Array, times_s: Float64Array) -> Float64Array:
         """Positions (ues, times, 3). `mode` is (ues, modes)."""
-        inputs, rows = features(motion, mode), np.arange(len(mode))[:, None]
-        node = self._roots
-        for _ in range(DEPTH):
-            node = self._children[node, (inputs[rows, self._feature[node]] > self._threshold[node]).astype(int)]
-        drift_m = self._value[node].mean(axis=1).reshape(len(mode), len(HORIZONS_S), 3) * HORIZONS_S[:, None]
-        weights = [np.interp(times_s, HORIZONS_S, unit, left=0) for unit in np.eye(len(HORIZONS_S))]
-        return constant_velocity(motion, times_s) + _turned(np.transpose(weights) @ drift_m, _bearing(motion))
+        drift_m_s = _leaf_means(features(motion, mode), *self._trees)
+        path_m = constant_velocity(motion, times_s)
+        horizon = np.interp(times_s, HORIZONS_S, range(len(HORIZONS_S)), left=np.nan)
+        _add_drift(path_m, drift_m_s.reshape(len(mode), -1, 3), horizon, _bearing(motion))
+        return path_m
+
+
+@kernel
+def _leaf_means(
+    inputs: Float64Array,
+    roots: Int64Array,
+    feature: Int64Array,
+    threshold: Float64Array,
+    children: Int64Array,
+    value: Float32Array,
+) -> Float64Array:
+    means, node = np.zeros((len(inputs), value.shape[1])), np.empty(len(inputs), np.int64)
+    for root in roots:
+        # All rows go down a level together, so that their waits for memory overlap.
+        for depth in range(DEPTH):
+            for row in range(len(inputs)):
+                at = node[row] if depth else root
+                node[row] = children[at, int(inputs[row, feature[at]] > threshold[at])]
+        for row in range(len(inputs)):
+            for column in range(value.shape[1]):
+                means[row, column] += value[node[row], column] * (1 / len(roots))
+    return means
+
+
+@kernel
+def _add_drift(path_m: Float64Array, drift_m_s: Float64Array, horizon: Float64Array, bearing: Float64Array) -> None:
+    """`horizon` is each time's fractional index among the horizons, or NaN before the first."""
+    for ue in range(len(path_m)):
+        cos, sin = math.cos(bearing[ue]), math.sin(bearing[ue])
+        for time in range(len(horizon)):
+            if math.isnan(horizon[time]):
+                continue
+            low = min(int(horizon[time]), len(HORIZONS_S) - 2)
+            for index, weight in (low, low + 1 - horizon[time]), (low + 1, horizon[time] - low):
+                drift, seconds = drift_m_s[ue, index], weight * HORIZONS_S[index]
+                path_m[ue, time, 0] += seconds * (cos * drift[0] - sin * drift[1])
+                path_m[ue, time, 1] += seconds * (sin * drift[0] + cos * drift[1])
+                path_m[ue, time, 2] += seconds * drift[2]
 
 
 def constant_velocity(motion: Motion, times_s: Float64Array) -> Float64Array:
@@ -36,8 +73,7 @@ def constant_velocity(motion: Motion, times_s: Float64Array) -> Float64Array:
 def features(motion: Motion, mode: Float64Array) -> Float64Array:
     """The position is given as the UE faces, too, which is how a line that bends around the site shows."""
     facing_m = _turned(motion.position_m[:, None], -_bearing(motion))[:, 0]
-    columns = motion.recent, motion.velocity_m_s[:, 2], motion.position_m, facing_m[:, :2], mode
-    return np.column_stack(columns)
+    return np.concatenate([motion.recent, motion.velocity_m_s[:, 2:], motion.position_m, facing_m[:, :2], mode], axis=1)
 
 
 def targets(motion: Motion, future_m: Float64Array) -> Float64Array:
@@ -79,5 +115,7 @@ def _bearing(motion: Motion) -> Float64Array:
 
 def _turned(points_m: Float64Array, angle: Float64Array) -> Float64Array:
     """Points (ues, n, 3), turned anticlockwise by an angle for each UE."""
-    flat = (points_m[..., 0] + 1j * points_m[..., 1]) * np.exp(1j * angle)[:, None]
-    return np.dstack([flat.real, flat.imag, points_m[..., 2]])
+    turned_m = points_m.copy()
+    flat = turned_m[..., :2].view(complex)
+    flat *= np.exp(1j * angle)[:, None, None]
+    return turned_m

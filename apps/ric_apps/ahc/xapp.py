@@ -9,7 +9,7 @@ from ric.sdk import ModelKind, Node, Policy, PolicyRejected, Site, Steering, UeM
 from ric.sdk.preparation import Arrays
 from ric_apps.ahc.a3_rules import fallback_rule, ranked_rules
 from ric_apps.ahc.controls import AhcControls, PaperControls
-from ric_apps.ahc.links import NEIGHBOURS, REPORT_MS, links
+from ric_apps.ahc.links import NEIGHBOURS, REPORT_MS
 from ric_apps.ahc.networks import GUARD, load_network
 from ric_apps.ahc.ranking import POLICY_TYPE, Ranking
 from ric_apps.ahc.rapp import CellRanker
@@ -17,6 +17,7 @@ from ric_apps.ahc.selector import Selector
 from ric_apps.ahc.site_model import SITE_MODEL, fit_site
 from ric_apps.ahc.utility import Reals
 from ric_apps.baselines import A3
+from ric_apps.learning.reports import all_cells
 from ric_schemas.columns import BoolArray
 
 if TYPE_CHECKING:
@@ -33,7 +34,10 @@ class Ahc(A3):
 
     @classmethod
     def prepare(cls, site: Site, controls: AhcControls) -> Arrays:
-        return fit_site(site)
+        from ric_apps.ahc.caution import fit_caution
+
+        model = fit_site(site)
+        return {**model, **fit_caution(site, model)}
 
     @classmethod
     def train(cls, site: Site, controls: AhcControls, training: "Training") -> None:
@@ -90,7 +94,7 @@ class Ahc(A3):
             self._bias_db.update({ue: {} for ue in report.ue_id.tolist()})
         else:
             rows = zip(
-                report.ue_id.tolist(), links(report)[0].tolist(), _bias_db(report, steered).tolist(), strict=True
+                report.ue_id.tolist(), all_cells(report)[0].tolist(), _bias_db(report, steered).tolist(), strict=True
             )
             self._bias_db.update({ue: dict(zip(cells, biases, strict=True)) for ue, cells, biases in rows})
 
@@ -118,7 +122,7 @@ class AhcPaper(Ahc):
 
 def _bias_db(report: UeMeasurements, steered: UeMeasurements) -> Reals:
     """What steering did to the level of each link. The guards need the levels as they were measured."""
-    (cell, level_dbm), (steered_cell, steered_dbm) = links(report), links(steered)
+    (cell, level_dbm), (steered_cell, steered_dbm) = all_cells(report), all_cells(steered)
     shift_db = steered_dbm[:, None] - level_dbm[..., None]
     bias_db: Reals = np.fmax.reduce(shift_db, axis=2, where=cell[..., None] == steered_cell[:, None], initial=-np.inf)
     return bias_db

@@ -1,4 +1,4 @@
-"""Writes a file so that readers, and a later start after a crash, find either all of it or the one before."""
+"""Replaces model files whole, and tells when one has changed."""
 
 import secrets
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import IO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Readers, and a later start after a crash, find either all of the new file or the one before."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with draft.open("xb") as file:
@@ -16,3 +17,12 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def file_stamp(path: Path) -> tuple[int, ...] | None:
+    """A key for what was read from a file. It is None if the file cannot be reached."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

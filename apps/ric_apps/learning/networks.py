@@ -30,6 +30,11 @@ class Network:
         outputs: list[NDArray[Any]] = self._session.run(None, inputs)
         return outputs
 
+    def shape_of(self, name: str) -> list[Any]:
+        """Of an input. A free axis has its name in place of a length."""
+        shapes: dict[str, list[Any]] = {each.name: each.shape for each in self._session.get_inputs()}
+        return shapes[name]
+
 
 def to_onnx(
     module: "torch.nn.Module",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ric.sdk import NO_CELL, ModelKind, Site, UeMeasurements
+from ric_apps.learning.reports import all_cells
 from ric_schemas.columns import BoolArray, Float32Array, Int64Array
 
 NETWORK = ModelKind("ml-assisted-lstm", fits="any site")
@@ -55,7 +56,8 @@ class History:
 
     def __init__(self) -> None:
         self._rows: dict[int, int] = {}
-        self._seen_ms = np.empty(0, np.int64)
+        self._seen_ms, self._reports = np.empty((2, 0), np.int64)
+        # Rings, in which report n is at n modulo the window.
         self._cells = np.empty((0, WINDOW, 1 + NEIGHBOURS), np.int64)
         self._levels_dbm = np.empty(self._cells.shape, np.float32)
 
@@ -65,23 +67,21 @@ class History:
         if len(self._rows) > len(self._seen_ms):
             more = (0, len(self._rows))
             self._seen_ms = np.pad(self._seen_ms, more, constant_values=-(2**62))
+            self._reports = np.pad(self._reports, more)
             self._cells = np.pad(self._cells, (more, (0, 0), (0, 0)), constant_values=NO_CELL)
             self._levels_dbm = np.pad(self._levels_dbm, (more, (0, 0), (0, 0)))
-        fresh = np.abs(report.time_ms - self._seen_ms[rows]) > FORGET_MS
-        self._seen_ms[rows] = report.time_ms
-        for kept, serving, neighbours in (
-            (self._cells, report.serving_cell, report.neighbour_cell),
-            (self._levels_dbm, report.serving_rsrp_dbm, report.neighbour_rsrp_dbm),
-        ):
-            window = np.empty((len(rows), *kept.shape[1:]), kept.dtype)
-            window[:, :-1], window[:, -1, 0], window[:, -1, 1:] = kept[rows, 1:], serving, neighbours
-            if fresh.any():
-                window[fresh] = window[fresh, -1:]
-            kept[rows] = window
+        (fresh,) = (np.abs(report.time_ms - self._seen_ms[rows]) > FORGET_MS).nonzero()
+        count = self._reports[rows]
+        self._seen_ms[rows], self._reports[rows], slot = report.time_ms, count + 1, count % WINDOW
+        cells, levels_dbm = all_cells(report)
+        self._cells[rows, slot], self._levels_dbm[rows, slot] = cells, levels_dbm
+        if len(fresh):
+            self._cells[rows[fresh]], self._levels_dbm[rows[fresh]] = cells[fresh, None], levels_dbm[fresh, None]
         return rows
 
     def windows(self, rows: Int64Array) -> Float32Array:
-        return relative_levels(self._cells[rows], self._levels_dbm[rows], WINDOW - 1)
+        oldest_first = rows[:, None], (self._reports[rows, None] + np.arange(WINDOW)) % WINDOW
+        return relative_levels(self._cells[oldest_first], self._levels_dbm[oldest_first], WINDOW - 1)
 
 
 def examples(sites: Sequence[Site], runs: int | range, ues: int = 200) -> Examples:
@@ -94,8 +94,7 @@ def examples(sites: Sequence[Site], runs: int | range, ues: int = 200) -> Exampl
         duration_s = 300 * max(SAMPLE_MS, site.tick_ms) / 1000
         for survey in site.variant(settings).survey(runs, duration_s=duration_s, ues=ues):
             history = survey.data.history
-            cells = np.dstack([history.serving_cell, history.neighbour_cell])
-            levels_dbm = np.dstack([history.serving_rsrp_dbm, history.neighbour_rsrp_dbm])
+            cells, levels_dbm = all_cells(history)
             usable = contested(history.serving_rsrp_dbm, history.neighbour_rsrp_dbm)[WINDOW - 1 : -HORIZON]
             first, ue = usable.nonzero()
             span = first[:, None] + np.arange(WINDOW + HORIZON), ue[:, None]

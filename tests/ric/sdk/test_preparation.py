@@ -34,6 +34,12 @@ def test_a_model_that_does_not_fit_is_refused_with_the_reason(path, kind, reason
         kind.read(path, [10, 12])
 
 
+def test_a_kind_may_go_on_reading_its_earlier_versions(path):
+    assert "levels" in ModelKind("map", 3, oldest_version=2).read(path)
+    with pytest.raises(InputError, match="version 2 is older"):
+        ModelKind("map", 4, oldest_version=3).read(path)
+
+
 def test_a_model_for_any_site_takes_any_cells(path):
     assert "levels" in ModelKind("map", 2, fits="any site").read(path, [99])
 

@@ -6,8 +6,9 @@ from e2sim.scenario_files import load_scenario
 from ric_apps.ahc import planner, trajectory
 from ric_apps.ahc.advisor import Advisor
 from ric_apps.ahc.controls import AhcControls
+from ric_apps.ahc.interference import fit_interference
 from ric_apps.ahc.levels import filter_lag_ms, unfiltered
-from ric_apps.ahc.motion import Motion
+from ric_apps.ahc.motion import Motion, Tracker
 from ric_apps.ahc.radio_map import RadioMap
 from ric_apps.ahc.site_model import load_site, motions, positions_after
 from ric_apps.ahc.utility import gain_mbps
@@ -43,13 +44,33 @@ def test_the_survey_shows_the_filters_time_constant(village, filter_k):
     assert filter_lag_ms(site.survey(ues=300, duration_s=20)[0].data.history) == pytest.approx(expected_ms, rel=0.35)
 
 
+@pytest.mark.parametrize("load", [0.2, 0.9])
+def test_reports_show_the_interfering_load_and_the_noise(village, load):
+    scenario = load_scenario(village, {"radio.interfering_load": load})
+    fitted = fit_interference(SimulatedSite(scenario))
+    assert fitted["interfering_load"] == pytest.approx(load, abs=0.01)
+    assert fitted["noise_dbm"] == pytest.approx(10 * np.log10(scenario.radio.noise_mw), abs=0.5)
+
+
+def test_a_ue_on_a_circle_shows_its_speed_and_bearing_rate(unseen):
+    tracker = Tracker()
+    for data in unseen.periods[:4]:
+        bearing = 0.2 * data.history.sample_ms / 1000
+        velocity_m_s = 10 * np.column_stack([np.cos(bearing), np.sin(bearing), 0 * bearing])[:, None].repeat(70, axis=1)
+        history = data.history.model_copy(update={"velocity_m_s": velocity_m_s})
+        motion = tracker.update(data.model_copy(update={"history": history}))
+    assert motion.recent[0] == pytest.approx([10, 0, 0.2], abs=0.01)
+    # The sixth feature is three times the mean acceleration, here speed times bearing rate.
+    assert np.expm1(motion.window[0, 5]) == pytest.approx(3 * 10 * 0.2, rel=0.01)
+
+
 def test_full_regard_for_others_is_the_change_in_a_cells_throughput():
     assert gain_mbps(12, 2, 30 + 6, 1) == pytest.approx((30 + 6 + 12) / 3 - (30 + 6) / 2)
     assert gain_mbps(12, 0, 0, 1) == 12
 
 
 def test_the_plan_prefers_a_cell_that_lasts_to_a_better_one_that_does_not():
-    reward = np.array([[[6.0], [5.0]]]).repeat(len(planner.TIMES_S), axis=2)
+    reward = np.array([[[6], [5]]], np.float32).repeat(len(planner.TIMES_S), axis=2)
     leaving = np.zeros_like(reward)
     assert planner.plan(reward, leaving, 20).argmax() == 0
     leaving[0, 0, planner.TIMES_S > 2] = 1
@@ -77,6 +98,11 @@ def test_the_map_interpolates_and_knows_the_lowest_pixel_around():
     mean_db, lowest_db = radio_map.along(np.array([[[4, 4, 1.5], [-99, 999, 500]]]), np.array([[0]]))
     assert mean_db.ravel() == pytest.approx([(0 - 2 - 4 - 10) / 4, -2])
     assert lowest_db.ravel() == pytest.approx([-10, -2])
+
+    radio_map.correct(np.array([[8.0, 8, 1.5]]), np.array([[-4.0]]), rate=0.5)
+    assert radio_map.nearest(np.array([[8.0, 8, 0], [0, 8, 0]])).share_db.ravel() == pytest.approx([-7, -2])
+    assert radio_map.along(np.array([[[4, 4, 1.5]]]), np.array([[0]]))[0] == pytest.approx((0 - 2 - 4 - 7) / 4)
+    assert shares.max() == 120
 
 
 def test_modes_of_unseen_ues_are_told_apart(village_model, unseen):

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 import riclab
+from e2sim.scenario_files import load_scenario
+from ric_apps.ahc.rollout import play
 from ric_apps.ahc.site_model import SITE_MODEL
+from riclab.learning.site import SimulatedSite
 
 torch = pytest.importorskip("torch")
 
-from ric_apps.ahc import ppo, training  # noqa: E402
+from ric_apps.ahc import guard_training, ppo, training  # noqa: E402
 from ric_apps.ahc.modules import Actor, Critic  # noqa: E402
 
 
@@ -48,8 +51,19 @@ def test_ppo_learns_to_take_a_cell_that_pays_later_over_one_that_pays_now():
     assert patient_shares[-1] > 0.9
 
 
+def test_the_exact_twin_of_a_run_has_its_links_without_their_noise(village):
+    site = SimulatedSite(load_scenario(village, {"duration_s": 1}))
+    truth, noisy = guard_training.TrueLinks(site, 0.5).record(seed=1), guard_training.TrueLinks(site, 0.5)
+    reports = []
+    noisy.observe = lambda report, observe=noisy.observe: reports.append(report) or observe(report)
+    play(site, noisy, seed=1)
+    last = reports[-1]
+    errors_db = last.serving_sinr_db - 10 * np.log10(truth.sinr(last.time_ms, last.ue_id, last.serving_cell))
+    assert 0.1 < np.median(np.abs(errors_db)) < 2
+
+
 def test_a_resumed_training_ends_as_an_unbroken_one_and_its_networks_run(village, village_model, monkeypatch, tmp_path):
-    small = {"SCENARIOS": (None,), "GUARD_RUNS": 1, "GUARD_CROWD": {}, "RUNS_PER_UPDATE": 1}
+    small = {"SCENARIOS": (None,), "GUARD_RUNS": 1, "GUARD_CROWD": {}, "PAIRS_PER_UPDATE": 1, "TRIAL_RUNS": 1}
     small |= {"UPDATES": {"plan": 2, "paper": 1}, "RUN": {"warmup_s": 0, "duration_s": 5}, "FIRST_SITE_SEED": 77}
     for name, value in (small | {"fit_site": lambda site: SITE_MODEL.read(village_model)}).items():
         monkeypatch.setattr(training, name, value)

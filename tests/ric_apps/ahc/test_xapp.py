@@ -51,6 +51,11 @@ def test_a_deleted_ranking_gives_way_to_a3(harness):
     assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
 
 
+def test_a_ranking_of_nobody_leaves_all_to_a3(harness):
+    assert harness.policy(POLICY_TYPE, policy({0: 0}, ues=())) == "OK"
+    assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
+
+
 def test_a_ue_that_the_ranking_leaves_out_follows_a3(harness):
     harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}))
     assert harness.measure(*(ue(0, {0: -80, 1: -76.5}, ue_id) for ue_id in (1, 2))) == [(2, 1)]
@@ -69,6 +74,12 @@ def test_a_ranked_cell_that_is_too_weak_now_is_not_used(harness):
 def test_a_failing_link_is_left_against_the_ranking(harness):
     harness.policy(POLICY_TYPE, policy({0: 0, 1: -30}))
     assert harness.measure(ue(0, {0: -91, 1: -80})) == [(1, 1)]
+
+
+def test_a_failing_link_is_not_left_for_one_that_is_hardly_safer(harness):
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: 0}))
+    # The serving cell is at -8.3 dB, and the best of many neighbours at -7.8 dB.
+    assert harness.measure(Ue(1, 0, {0: -100, 1: -99.55}, -8.3)) == []
 
 
 def test_a_ue_does_not_return_within_a_second(harness):

@@ -5,6 +5,7 @@ import linecache
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from pydantic_core import to_json
 
 from e2sim.scenario import Scenario
 from ric.sdk.loading import AppSpec, ConfiguredApp, configure
-from ric.sdk.preparation import ModelKind
+from ric.sdk.preparation import Header, ModelKind
+from ric_apps.learning.files import file_stamp, replacing
 from ric_schemas.errors import InputError
 from riclab.learning.app_steps import app_step
 from riclab.runs.job import Job
@@ -69,7 +71,7 @@ def _with_model(spec: AppSpec, job: Job) -> AppSpec:
 
 
 def _check_site(kind: ModelKind, path: Path, scenario: Scenario) -> None:
-    header, _ = kind.open(path)
+    header = _header(kind, path)
     differing = [key for key, digest in _site_digests(scenario).items() if header.site.get(key) != digest]
     if differing and kind.fits == "one site":
         raise InputError(
@@ -81,7 +83,6 @@ def _check_site(kind: ModelKind, path: Path, scenario: Scenario) -> None:
 def _fitted(spec: AppSpec, app: ConfiguredApp, kind: ModelKind, scenario: Scenario) -> Path:
     from filelock import FileLock
 
-    from ric_apps.learning.files import replacing
     from riclab.learning.site import SimulatedSite
 
     cls: Any = app.cls
@@ -104,8 +105,19 @@ def _fitted(spec: AppSpec, app: ConfiguredApp, kind: ModelKind, scenario: Scenar
 
 def _usable(kind: ModelKind, path: Path) -> bool:
     with suppress(InputError):
-        return bool(kind.open(path))
+        return bool(_header(kind, path))
     return False
+
+
+def _header(kind: ModelKind, path: Path) -> Header:
+    """Of a file that is sound."""
+    return _header_once(kind, path, file_stamp(path))
+
+
+@lru_cache(maxsize=64)
+def _header_once(kind: ModelKind, path: Path, stamp: object) -> Header:
+    """Kept, since finding damage takes reading the whole file, which would be a tenth of a run."""
+    return kind.open(path)[0]
 
 
 def _key(app: ConfiguredApp, kind: ModelKind, scenario: Scenario) -> str:

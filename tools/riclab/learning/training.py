@@ -10,7 +10,7 @@ from e2sim.scenario import Scenario
 from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.sdk.loading import AppSpec, configure
 from ric_apps.learning.training import Training
-from ric_schemas.errors import InputError
+from ric_schemas.errors import InputError, missing_extra
 from riclab.learning.app_steps import app_step
 from riclab.learning.cache import kind_of, prepared
 from riclab.learning.seeds import TRAINING_SEEDS
@@ -72,7 +72,7 @@ def train(
         raise InputError(f"{start_from}: no such model file")
     loaded = load_scenario(scenario or getattr(cls, "training_scenario", DEFAULT_SCENARIO), settings)
     if not (find_spec("torch") and find_spec("onnx")):
-        raise InputError('training needs torch and onnx: run `pip install ".[train]"` in the checkout')
+        raise missing_extra("training", "train")
 
     recipe = {"app": configured.name, "controls": configured.controls, "scenario": loaded}
     folder = Path(out or f"{configured.name}-seed{seed}")

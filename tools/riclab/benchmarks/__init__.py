@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ric_schemas.errors import InputError, unknown
 from ric_schemas.model import Model
-from riclab.benchmarks import commands, live, messaging, policies, simulation
+from riclab.benchmarks import commands, live, messaging, policies, simulation, traces
 from riclab.benchmarks.rows import Row, Yardsticks
 
 PARTS: dict[str, Callable[[Yardsticks, int], Iterable[Row]]] = {
@@ -15,7 +15,8 @@ PARTS: dict[str, Callable[[Yardsticks, int], Iterable[Row]]] = {
     "lockstep": simulation.measure_lockstep,
     "messaging": messaging.measure,
     "live": live.measure,
-    "policies": lambda yardsticks, repeats: policies.measure(1),
+    "policies": policies.measure,
+    "traces": traces.measure,
     "commands": commands.measure,
 }
 

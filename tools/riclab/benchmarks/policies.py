@@ -14,7 +14,7 @@ from ric.transport import http, sockets
 from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE
 from ric_schemas.errors import RunError
 from riclab.benchmarks import policy_app
-from riclab.benchmarks.rows import Row
+from riclab.benchmarks.rows import Row, Yardsticks
 from riclab.live.supervisor import Component
 
 PACED, GAP_S, MANY = 500, 0.002, 10_000
@@ -22,7 +22,7 @@ TIMEOUT_S = 60
 POLICIES = f"/A1-P/v2/policytypes/{TRAFFIC_STEERING_PREFERENCE}/policies"
 
 
-def measure(repeats: int) -> Iterator[Row]:
+def measure(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
     latencies_ms, durations_s = [], []
     for _ in range(repeats):
         with ExitStack() as stack:

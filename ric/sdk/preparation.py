@@ -111,6 +111,8 @@ class ModelKind:
     fits: Literal["one site", "any site"] = "one site"
     optional: bool = False
     """Whether the app can do without, where there is no scenario to fit one to."""
+    ignores: tuple[str, ...] = ()
+    """Scenario keys that the fit does not depend on, such as `ues.count` or the whole of `flights`."""
     oldest_version: int | None = None
     """If the app still reads files of earlier versions than its own, the first of them."""
 

@@ -34,7 +34,8 @@ def test_tuned_and_adapted_models_make_the_handovers_that_they_made():
 def test_a_checkpoint_resumes(tmp_path):
     torch = pytest.importorskip("torch")
     network = torch.nn.Linear(2, 1)
-    training = Training(shutil.copytree(FILES / "training", tmp_path / "training"), seed=3, resume=True)
+    folder = shutil.copytree(FILES / "training", tmp_path / "training")
+    training = Training(folder, seed=3, resume=True, recipe={"a later setting": 1})
     assert training.restore(network=network, optimiser=torch.optim.Adam(network.parameters())) == 7
     # One step of Adam, at a rate of 0.25, from 0.5.
     assert network.weight.tolist() == [pytest.approx([0.25, 0.25])]

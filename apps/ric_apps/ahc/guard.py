@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.links import LINKS, REPORT_MS, USELESS_DB
 from ric_apps.ahc.ranking import CANDIDATES, MODE_NAMES, SLOT_MS, SLOTS, Ranking
 from ric_apps.ahc.utility import Reals
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 Guard = Callable[[Float32Array], Float32Array]
 """From the features (links, features) to the harm expected from one more report on each link, from 0 to 1."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.utility import Values, decibels, linear
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 from ric_schemas.o1 import O1History
 
 UNHEARD_BELOW_DB = 4

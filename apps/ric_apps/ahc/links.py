@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from ric.sdk import NO_CELL
-from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.levels import lead, place_of
 from ric_apps.ahc.ranking import CANDIDATES, Preferences
 from ric_apps.ahc.utility import Reals, decibels, gain_mbps, linear, rate_mbps, sinr
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 REPORT_MS, NEIGHBOURS = 100, 8
 LINKS = 1 + NEIGHBOURS

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ric_apps.ahc.compiled import kernel
 from ric_schemas.columns import Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 from ric_schemas.o1 import O1Data
 
 WINDOW_S = 10

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.ranking import SLOT_MS, SLOTS
 from ric_apps.ahc.utility import Reals
 from ric_schemas.columns import Float32Array
+from ric_schemas.kernels import kernel
 
 TIMES_S = np.r_[np.arange(SLOTS) * SLOT_MS / 1000, 1.8:3.1:0.4, 3.5:6.1:0.5, 7:10.1:1]
 STEPS_S = np.diff(TIMES_S, append=2 * TIMES_S[-1] - TIMES_S[-2]).astype(np.float32)

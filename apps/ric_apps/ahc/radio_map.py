@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ric.sdk.preparation import Arrays
-from ric_apps.ahc.compiled import also_in_kernels, kernel
 from ric_apps.ahc.levels import Levels
 from ric_apps.ahc.utility import Reals, Values
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 HEIGHTS_M = np.array([0, 30, 42, 60, 80, 105, 145, 210, 300], float)
 GROUND_BELOW_M = 15
@@ -193,7 +194,7 @@ def _projected(position_m: Reals, angles: Float64Array) -> Float32Array:
     return projected
 
 
-@also_in_kernels
+@register_jitable
 def _levelled(height_m: Values) -> Any:
     """Near the ground, a reported height is mostly error."""
     return (height_m >= GROUND_BELOW_M) * np.maximum(height_m, HEIGHTS_M[1])

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ric.sdk.preparation import Arrays
-from ric_apps.ahc.compiled import kernel
 from ric_apps.ahc.motion import Motion
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
+from ric_schemas.kernels import kernel
 
 HORIZONS_S = np.array([0.1, 0.5, 1, 2, 4, 7, 10])
 TREES, DEPTH, LEAF, SAMPLES = 10, 14, 8, 15_000

@@ -1,11 +1,13 @@
-"""What a link is worth: from a cell's share of the received power to SINR, rate and utility, in Mbit."""
+"""What a link is worth: from a cell's share of the received power to SINR, rate and utility, in Mbit.
+
+These are NumPy functions, which kernels can also call with single numbers.
+"""
 
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
-
-from ric_apps.ahc.compiled import also_in_kernels
 
 Reals = NDArray[Any]
 Values = Reals | float
@@ -15,29 +17,29 @@ _MBPS_PER_BIT, _HIGHEST_MBPS = 0.6 * 19.08, 4.4 * 19.08
 _NEPER_PER_DB = 0.230258509
 
 
-@also_in_kernels
+@register_jitable
 def linear(level_db: Values) -> Any:
     return np.exp(level_db * _NEPER_PER_DB)
 
 
-@also_in_kernels
+@register_jitable
 def decibels(power: Values) -> Any:
     return np.log(power) / _NEPER_PER_DB
 
 
-@also_in_kernels
+@register_jitable
 def sinr(share: Values, load: float, noise_share: Values) -> Any:
     """Linear, for a cell that brings `share` of all the power that a UE receives."""
     return share / (load * np.maximum(1 - share, 0.003) + noise_share)
 
 
-@also_in_kernels
+@register_jitable
 def rate_mbps(linear_sinr: Values) -> Any:
     """With the cell to itself."""
     return np.minimum(_MBPS_PER_BIT * np.log2(1 + linear_sinr), _HIGHEST_MBPS)
 
 
-@also_in_kernels
+@register_jitable
 def gain_mbps(rate: Values, others: Values, others_rate: Values, others_weight: float) -> Any:
     """A UE's equal share of a cell, less a part of what that takes from the `others`, whose rates sum to `others_rate`.
 

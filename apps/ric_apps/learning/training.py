@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -112,10 +112,20 @@ class Training:
         path = self.folder / CHECKPOINT_FILE
         arrays = CHECKPOINT.read(path)
         saved: dict[str, Any] = _unpacked(json.loads(arrays["tree"].tobytes()), arrays)
-        for key, value in self._recipe.items():
-            if saved["recipe"].get(key) != value:
-                raise InputError(f"{path}: that training differs in its {key}; resume it with the same arguments")
+        for key, value in _differences(saved["recipe"], self._recipe):
+            raise InputError(
+                f"{path}: that training differs in its {key}, which was {value!r:.80}; resume it as it was"
+            )
         return saved
+
+
+def _differences(saved: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    """Dotted keys and their saved values. A setting that only one of two releases has is no difference."""
+    for key in filter(now.__contains__, saved):
+        if isinstance(saved[key], dict) and isinstance(now[key], dict):
+            yield from ((f"{key}.{inner}", value) for inner, value in _differences(saved[key], now[key]))
+        elif saved[key] != now[key]:
+            yield key, saved[key]
 
 
 def _packed(value: Any, arrays: dict[str, NDArray[Any]]) -> object:

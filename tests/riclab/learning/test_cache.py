@@ -21,7 +21,7 @@ class Fitted(XApp):
         table: Path | None = None
         unrelated: int = 0
 
-    model_kind = ModelKind("test", controls=("depth", "table"))
+    model_kind = ModelKind("test", controls=("depth", "table"), ignores=("ues.margin_m", "flights"))
 
     @classmethod
     def prepare(cls, site, controls):
@@ -56,6 +56,7 @@ def test_entries_and_workers_share_one_fit_and_report_their_fallback(app, capsys
 def test_only_what_matters_makes_a_new_fit(app):
     first = riclab.prepare(app)
     assert riclab.prepare(f"{app}:unrelated=5", settings={"duration_s": 3, "name": "mine"}) == first
+    assert riclab.prepare(app, settings={"ues.margin_m": 300, "flights.error_m": 5}) == first
     table = app.with_name("table")
     table.write_text("a")
     others = [riclab.prepare(f"{app}:{controls}") for controls in ("depth=2", f"table={table}")]

@@ -50,7 +50,7 @@ def test_a_resumed_training_ends_as_an_unbroken_one_does(tmp_path, monkeypatch):
     [
         ({}, "is not empty"),
         ({"resume": True, "seed": 1}, "differs in its seed"),
-        ({"resume": True, "settings": {"site_seed": 1}}, "differs in its scenario"),
+        ({"resume": True, "settings": {"site_seed": 1}}, "differs in its scenario.site_seed, which was 0"),
         ({"start_from": "absent.onnx"}, "no such model"),
         ({"seed": -1}, "seed is from 0"),
     ],
@@ -66,5 +66,5 @@ def test_what_cannot_be_trained_says_what_to_do(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="`riclab prepare` fits it"):
         riclab.train("a3-tuned", out=tmp_path)
     monkeypatch.setattr("riclab.learning.training.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install .*\[train\]"):
+    with pytest.raises(InputError, match="pip install .*torch"):
         riclab.train(Learner, out=tmp_path)

@@ -6,13 +6,12 @@ These kernels embed those of `procedures`, and Numba's cache does not notice a c
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 
 from e2sim.ran import measurements, procedures
-from e2sim.ran.compiled import F, f32
+from e2sim.ran.compiled import f32
 from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
 from e2sim.ran.procedures import CONNECTED, NONE, Records
@@ -21,15 +20,14 @@ from e2sim.scenario import Scenario
 from ric.transport.clock import Clock
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.errors import InputError
+from ric_schemas.kernels import kernel
 from ric_schemas.kpis import Kpis
 from riclab.learning.episode import tick_after
 
 NEIGHBOURS = 8
 
-
-def kernel(function: F) -> F:
-    """It frees the interpreter's lock, so that threads can use every core."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+# They free the interpreter's lock, so that threads can use every core.
+_kernel = partial(kernel, nogil=True)
 
 
 def sweep_a3(scenario: Scenario, seed: int, settings: Sequence[tuple[float, int]]) -> list[Kpis]:
@@ -94,7 +92,7 @@ class _Networks(Network):
             _monitor(self.ues, self._history, self.radio.rsrp_dbm, self.radio.total_mw, self._rules, self.now_ms)
 
 
-@kernel
+@_kernel
 def _advance(
     ues: Records,
     counters: Records,
@@ -124,7 +122,7 @@ def _advance(
         )
 
 
-@kernel
+@_kernel
 def _monitor(
     ues: Records, history: Float64Array, rsrp_dbm: Float32Array, total_mw: Float64Array, rules: Records, now_ms: int
 ) -> None:
@@ -132,7 +130,7 @@ def _monitor(
         procedures.monitor(ues[each], history[each], rsrp_dbm, total_mw, rules, now_ms)
 
 
-@kernel
+@_kernel
 def _admit(
     ues: Records,
     cell_gnb: Int64Array,
@@ -155,7 +153,7 @@ def _admit(
                 procedures.admit(ues[each], cell_gnb, rules, now_ms, gnb, rows[:asked], cells[:asked], verdicts)
 
 
-@kernel
+@_kernel
 def _trigger(
     ues: Records,
     reported_dbm: Float32Array,

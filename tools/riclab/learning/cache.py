@@ -131,7 +131,10 @@ def _key(app: ConfiguredApp, kind: ModelKind, scenario: Scenario) -> str:
         cls.prepare.__qualname__,
         _content(source) if source.is_file() else linecache.getlines(str(source)),
     )
-    return _digest([kind.name, kind.version, code, inputs, scenario.model_dump(exclude=_IRRELEVANT)])
+    values = scenario.model_dump(exclude=_IRRELEVANT)
+    for table, _, key in (each.partition(".") for each in kind.ignores):
+        (values.get(table, {}) if key else values).pop(key or table, None)
+    return _digest([kind.name, kind.version, code, inputs, values])
 
 
 def _content(path: Path) -> str:

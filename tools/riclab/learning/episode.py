@@ -8,6 +8,7 @@ from e2sim.kpm import KpmReporter
 from e2sim.o1 import O1Collector, feedback
 from e2sim.own_mobility import OwnMobility
 from e2sim.ran.network import Network
+from e2sim.ran.procedures import snapshot
 from e2sim.ran.radio import ModelRadio
 from e2sim.reporters import EventReporter, MeasurementReporter, Period, Reporter
 from e2sim.scenario import Scenario
@@ -65,7 +66,7 @@ class Episode:
 
     def step(self, action: Int64Array) -> O1Feedback:
         """Take an action for each controlled UE. Returns what all UEs got until the next decision."""
-        before = self.network.counters.copy()
+        before = snapshot(self.network.counters)
         everyone = np.zeros(len(before), np.int64)
         everyone[: self.controlled] = action
         for gnb, observation in self.observations:

@@ -12,7 +12,6 @@ import numpy as np
 from pydantic import Field
 
 from e2sim.ran import procedures
-from e2sim.ran.compiled import kernel
 from e2sim.ran.kpis import score
 from e2sim.ran.network import Network
 from e2sim.ran.radio import ModelRadio
@@ -21,6 +20,7 @@ from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.transport.clock import Clock
 from ric_schemas.columns import BoolArray, Float32Array, Float64Array, Int64Array
 from ric_schemas.errors import InputError
+from ric_schemas.kernels import kernel
 from ric_schemas.kpis import Score
 from ric_schemas.model import Model
 from riclab.learning.episode import ask_for_handovers, tick_after

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from ric_schemas.errors import InputError
 from riclab.traces import table
-from riclab.traces.table import LINE, read_table
+from riclab.traces.lines import LINE
+from riclab.traces.table import read_table
 
 WANTED = re.compile("time|level|cell")
 
@@ -30,6 +31,7 @@ def read(tmp_path):
         "Walk in the park, at noon\n\nTime,Note,Level\n,,\n1,x,-80\n\n2,y,-90\n,,\n",
         '"Time","Note","Level"\n"1","x","-80"\n"2","y","-90"\n',
         'Time\tNote\tLevel\n1\t"x\t-80\n2\t"y\t-90\n',
+        "Time,Note,Level\n1,time,-80\n2,y,-90\n",
         "Level,Time\n-80,1,\n-90,2,extra\n",
         "Time,Level\n1,-80\n\ufeffLevel,Note,Time\n-90,y,2\n",
         "Time,Level\n1,-80\n7,-Time,Level\n2,-90\n",

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE, Table
+from riclab.traces.lines import LINE
+from riclab.traces.table import Table
 from riclab.traces.values import Clock, Identities, identifiers, numbers, quantities, times_ms
 
 

@@ -133,7 +133,7 @@ def test_sumo_output_in_degrees_is_recognised_and_may_be_cut_off(load, speed):
     [
         ("x,y\n0,0", ".csv", "no column named time"),
         ("time,x,y\n45366.41666667,0,0\n45366.41678241,9,9", ".csv", "a spreadsheet's count of days"),
-        ("t,x,y\n0,x,0\n1,2,3", ".csv", "no usable row"),
+        ("t,x,y\n0,x,0\n1,2,3", ".csv", "line 2: x 'x' is not a number"),
         ("time (min),x,y\n1,0,0", ".csv", "must be in s"),
         ("t,x,y\n0,500000,5000000", ".csv", "km from every site; tracks.recentre = true"),
         ("t,x,y\n0,0,0\n99999999,5,5", ".csv", "line 3: not within 10,000,000 s"),

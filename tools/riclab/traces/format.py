@@ -68,6 +68,10 @@ class Entry(NamedTuple):
     message: Message
 
 
+PlainEntry = tuple[int, str, tuple[str, ...], Message]
+"""The same, which is quicker to make."""
+
+
 class Burst(NamedTuple):
     """Many indications of one node, in the order of time. Counting and writing them so takes a tenth as long."""
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -36,16 +37,21 @@ class Lines(NamedTuple):
     """Whether the last record has its line end."""
 
 
+def folded(text: str) -> str:
+    """In lower case, and with full-width characters as ordinary ones."""
+    return unicodedata.normalize("NFKC", text).lower()
+
+
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A column's name without case, spacing, punctuation or a unit in brackets."""
-    return re.sub(r"[(\[][^(\[]*[)\]]|[\W_]", "", name.lower())
+    return re.sub(r"[(\[][^(\[]*[)\]]|[\W_]", "", folded(name))
 
 
 @lru_cache(maxsize=4096)
 def squeezed(name: str) -> str:
     """The same, but with what is in brackets, which may be all that tells two columns apart."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", folded(name))
 
 
 def first_lines(path: Path) -> list[set[str]]:
@@ -154,7 +160,9 @@ def _headers(records: pl.DataFrame, marker: str) -> pl.DataFrame:
     # The first search is ten times as fast as the second.
     for pattern in name, f"^{padded}{edge}|{edge}{padded}({edge}|$)":
         records = records.filter(records["text"].str.contains(f"(?i){pattern}"))
-    return records
+    # A row of numbers with a stray word is no header.
+    numbers = records["text"].str.count_matches(rf"(^|{edge})[{PADDING}]*-?\d")
+    return records.filter(2 * numbers <= records["text"].str.count_matches(edge))
 
 
 def _quotes_matter(lines: pl.Series, separator: str) -> bool:

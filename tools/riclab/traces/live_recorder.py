@@ -12,7 +12,7 @@ from ric.transport import mqtt
 from ric_schemas.errors import InputError, RunError
 from ric_schemas.o1 import MQTT_TOPIC
 from riclab.outputs import check_output
-from riclab.traces.format import Entry, Header, RecordPlan
+from riclab.traces.format import Header, PlainEntry, RecordPlan
 from riclab.traces.recorder import FLUSH_EVERY_S, RecordingFile
 from riclab.traces.sources import partial_path
 from riclab.traces.tap import Tap
@@ -45,8 +45,8 @@ class LiveRecorder:
         paths = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
         free = next(each for each in paths if not (each.exists() or partial_path(each).exists()))
         self._file = RecordingFile(free, header, overwrite=False)
-        self._failed = False
-        self.hub = Tap(ric, self._write, speed)
+        self._speed, self._failed = speed, False
+        self.hub = Tap(ric, self._write)
         log.log(logging.INFO if free == path else logging.WARNING, "recording to %s", free)
 
     async def run(self) -> None:
@@ -67,10 +67,11 @@ class LiveRecorder:
             self._failed = True
             self._file.close()
 
-    def _write(self, entries: list[Entry]) -> None:
+    def _write(self, entries: list[PlainEntry]) -> None:
+        """The RIC's real time becomes the run's."""
         if not self._failed:
             with self._surviving():
-                self._file.write(entries)
+                self._file.write([(round(entry[0] * self._speed), *entry[1:]) for entry in entries])
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

@@ -10,8 +10,9 @@ import polars as pl
 
 from ric_schemas.errors import InputError
 from riclab.traces.format import MAX_TIME_MS, POSITION, Header
+from riclab.traces.lines import LINE, folded
 from riclab.traces.spool import Spool
-from riclab.traces.table import LINE, Tally
+from riclab.traces.table import Tally
 
 RSRP_DBM = (-156, -31)
 """The reporting range (TS 38.133 clause 10.1.6), which holds LTE's."""
@@ -131,9 +132,9 @@ def within(values: pl.Series, limits: tuple[int, int]) -> pl.Series:
 
 def generation(technology: str) -> int | None:
     """None for the technologies whose level is not RSRP."""
-    if technology.lower().startswith(("4g", "4.5g", "4,5g", "lte", "e-utra", "eutra")):
+    if folded(technology).startswith(("4g", "4.5g", "4,5g", "lte", "e-utra", "eutra")):
         return LTE
-    return NR if technology.lower().startswith(("5g", "nr")) else None
+    return NR if folded(technology).startswith(("5g", "nr")) else None
 
 
 class Timeline:

@@ -10,6 +10,7 @@ import polars as pl
 from ric_schemas.errors import InputError, unknown
 from riclab.traces.column_map import SLOT, ColumnMap
 from riclab.traces.format import PCIS, SINR_AS_RSRP_DB, UNKNOWN_CELL, Header
+from riclab.traces.lines import LINE, squeezed
 from riclab.traces.log import (
     NOBODY,
     RSRP_DBM,
@@ -24,7 +25,7 @@ from riclab.traces.log import (
     within,
 )
 from riclab.traces.spool import Sorter
-from riclab.traces.table import LINE, ROW, Table, Tally, read_blocks, squeezed
+from riclab.traces.table import ROW, Table, Tally, read_blocks
 from riclab.traces.values import UNIT_MS, Clock, Identities, counted_ms, labels, numbers, quantities
 
 MAX_SLOTS = 100

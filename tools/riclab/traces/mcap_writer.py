@@ -19,8 +19,8 @@ from riclab.traces.format import (
     NODE,
     RIC,
     Burst,
-    Entry,
     Header,
+    PlainEntry,
     Stored,
     topic,
 )
@@ -31,6 +31,7 @@ CHUNK_BYTES = 2**19
 _MESSAGE = struct.Struct("<BQHIQQ")
 """Opcode, length, channel, sequence, log time and publish time."""
 _RECORD_HEAD_BYTES = 9
+_NO_SEQUENCE = 0
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -40,30 +41,43 @@ class TraceWriter:
     def __init__(self, file: BinaryIO, header: Header, packed: bool = True) -> None:
         self._file = McapFile(file, header, packed)
         self._channels: dict[str, records.Channel] = {}
-        self._count = self._size = 0
+        self._size = 0
         self._begin_chunk()
 
-    def write(self, *entries: Entry) -> None:
-        encode, head, opcode = _encode, _MESSAGE.pack, int(Opcode.MESSAGE)
-        head_bytes = _MESSAGE.size
+    def write(self, *entries: PlainEntry) -> None:
+        head, head_bytes, opcode = _MESSAGE.pack, _MESSAGE.size, int(Opcode.MESSAGE)
+        payload: object = b""
+        payload_bytes = b""
         for time_ms, sender, receivers, m in entries:
-            header = m.type, m.node, m.subscription_id, m.transaction_id, m.time_ms, m.app
-            data = encode(Stored(sender, receivers, *header, m.payload_bytes()))
+            # A control and its outcome each make two hops.
+            if m.payload is not payload:
+                payload, payload_bytes = m.payload, m.payload_bytes()
+            data = _encode(
+                Stored(
+                    sender,
+                    receivers,
+                    m.type,
+                    m.node,
+                    m.subscription_id,
+                    m.transaction_id,
+                    m.time_ms,
+                    m.app,
+                    payload_bytes,
+                )
+            )
             channel, index = self._by_type.get(m.type) or self._channel(m.type)
             time_ns, size = time_ms * 1_000_000, head_bytes + len(data)
             index += time_ns, self._size
-            self._pieces += head(opcode, size - _RECORD_HEAD_BYTES, channel, self._count, time_ns, time_ns), data
+            self._pieces += head(opcode, size - _RECORD_HEAD_BYTES, channel, _NO_SEQUENCE, time_ns, time_ns), data
             self._size += size
-            self._count = (self._count + 1) & 0xFFFFFFFF
             if self._size > CHUNK_BYTES:
                 self.flush()
 
     def write_burst(self, burst: Burst) -> None:
         """The same as writing its entries, but with every number at its full width."""
         sizes = np.fromiter(map(len, burst.payloads), np.int64)
-        heads = _heads(burst, sizes, self._channel(mt.RIC_INDICATION)[0], self._count)
+        heads = _heads(burst, sizes, self._channel(mt.RIC_INDICATION)[0])
         sizes += heads.itemsize
-        self._count = (self._count + len(sizes)) & 0xFFFFFFFF
         starts = np.flatnonzero(np.diff((self._size + sizes.cumsum() - sizes) // CHUNK_BYTES, prepend=-1))
         for part in starmap(slice, pairwise([*starts, len(sizes)])):
             ends = self._size + sizes[part].cumsum()
@@ -104,17 +118,16 @@ class TraceWriter:
         return self._by_type[message_type]
 
 
-def _heads(burst: Burst, payload_bytes: Int64Array, channel: int, count: int) -> NDArray[np.void]:
+def _heads(burst: Burst, payload_bytes: Int64Array, channel: int) -> NDArray[np.void]:
     """Each message's record, up to its payload."""
     widest = 2**63 - 1
     stored = _encode(Stored(NODE + burst.node, (RIC,), mt.RIC_INDICATION, burst.node, widest, 0, widest, "", b""))
     # The empty payload's two bytes give way to the head of a bin 32.
-    template = _MESSAGE.pack(Opcode.MESSAGE, 0, channel, 0, 0, 0) + stored[:-2] + b"\xc6\0\0\0\0"
+    template = _MESSAGE.pack(Opcode.MESSAGE, 0, channel, _NO_SEQUENCE, 0, 0) + stored[:-2] + b"\xc6\0\0\0\0"
     marker = widest.to_bytes(8)
     heads = np.tile(np.frombuffer(template, np.uint8), (len(payload_bytes), 1))
     for offset, dtype, values in (
         (1, "<u8", payload_bytes + len(template) - _RECORD_HEAD_BYTES),
-        (11, "<u4", count + np.arange(len(heads))),
         (15, "<u8", burst.time_ms * 1_000_000),
         (23, "<u8", burst.time_ms * 1_000_000),
         (template.index(marker), ">u8", burst.subscription_id),

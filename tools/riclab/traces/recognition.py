@@ -5,9 +5,10 @@ from pathlib import Path
 from ric_schemas.errors import InputError
 from riclab.traces import gnettrack
 from riclab.traces.column_map import ColumnMap, load_map, presets
+from riclab.traces.lines import first_lines, plain, squeezed
 from riclab.traces.log import Log
 from riclab.traces.mapped_table import MappedLog
-from riclab.traces.table import NoRows, first_lines, plain, squeezed
+from riclab.traces.table import NoRows
 
 MAX_FILES = 1000
 _USE_A_MAP = "say what its columns mean with --columns MAP.toml"
@@ -23,9 +24,11 @@ def read_log(path: Path, columns: Path | None = None) -> Log:
         return _read_mapped(path, preset)
     if any(map(gnettrack.is_header, lines)):
         return gnettrack.read_gnettrack(path)
-    for preset in presets():
-        if len(lacking := _lacking(preset, lines)) == 1:
-            raise InputError(f"{path}: it looks like {preset.name}, but has no column {lacking[0]}; {_USE_A_MAP}")
+    if alike := [preset for preset in presets() if len(_lacking(preset, lines)) == 1]:
+        names = set().union(*lines)
+        preset = max(alike, key=lambda each: sum(squeezed(column[0]) in names for _, column in each.columns()))
+        lacking = _lacking(preset, lines)[0]
+        raise InputError(f"{path}: it looks like {preset.name}, but has no column {lacking}; {_USE_A_MAP}")
     known = ", ".join(dict.fromkeys([gnettrack.NAME, *(preset.name for preset in presets())]))
     raise InputError(f"{path}: not a recording, a capture or a table of a known kind ({known}); {_USE_A_MAP}")
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
@@ -12,7 +13,7 @@ from ric.core import Ric
 from ric.transport.endpoint import Hub
 from ric_schemas.errors import InputError, RunError
 from riclab.outputs import check_output, publish
-from riclab.traces.format import EXPORTS, Entry, Header, RecordedApp, RecordPlan
+from riclab.traces.format import EXPORTS, Header, PlainEntry, RecordedApp, RecordPlan
 from riclab.traces.mcap_writer import TraceWriter
 from riclab.traces.sources import partial_path
 from riclab.traces.tap import Tap
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from riclab.runs.job import Job
 
 FLUSH_EVERY_S = 1.0
-_WRITE_BACK_BYTES = 4 * 2**20
+_SYNC_EVERY_BYTES = 4 * 2**20
 
 
 def plan_recording(job: "Job", path: Path, overwrite: bool, lockstep: bool = True) -> RecordPlan:
@@ -81,7 +82,9 @@ class RecordingFile:
     def __init__(self, path: Path, header: Header, overwrite: bool) -> None:
         self._path, self._partial, self._overwrite = path, partial_path(path), overwrite
         self._flush_at_s = monotonic() + FLUSH_EVERY_S
-        self._written_back = 0
+        self._synced_bytes = 0
+        self._thread = ThreadPoolExecutor(1, "riclab recording")
+        self._syncing = self._thread.submit(lambda: None)
         self._error: RunError | None = None
         try:
             if overwrite:
@@ -91,15 +94,14 @@ class RecordingFile:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
 
-    def write(self, entries: list[Entry]) -> None:
+    def write(self, entries: list[PlainEntry]) -> None:
         if self._error:
             raise self._error
         try:
             self._writer.write(*entries)
-            if (size := self._file.tell()) > self._written_back + _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-                # The disk gets to work while the run goes on, and not only when the file is finished.
-                os.posix_fadvise(self._file.fileno(), 0, size, os.POSIX_FADV_DONTNEED)
-                self._written_back = size
+            if self._file.tell() > self._synced_bytes + _SYNC_EVERY_BYTES and self._syncing.done():
+                self._syncing.result()
+                self._synced_bytes, self._syncing = self._file.tell(), self._thread.submit(_sync, self._file.fileno())
         except OSError as error:
             raise self._cut_off(error) from None
         if monotonic() > self._flush_at_s:
@@ -116,15 +118,24 @@ class RecordingFile:
     def finish(self) -> None:
         try:
             self._writer.finish()
+            self._syncing.result()
             self._file.close()
             publish(self._partial, self._path, self._overwrite)
         except OSError as error:
             raise self._cut_off(error) from None
 
     def close(self) -> None:
+        self._thread.shutdown()
         with suppress(OSError):
             self._file.close()
 
     def _cut_off(self, error: OSError) -> RunError:
         self._error = RunError(f"the recording was cut off: {error.strerror}. {self._partial} holds what came before")
         return self._error
+
+
+def _sync(descriptor: int) -> None:
+    """So the disk works while the run goes on, and a long recording does not crowd all else out of the cache."""
+    os.fsync(descriptor)
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)

@@ -9,22 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from ric_schemas.errors import InputError
-from riclab.traces.lines import LINE, MAX_BYTES, PADDING, first_lines, plain, read_lines, split, squeezed
-
-__all__ = [
-    "GROUP",
-    "LINE",
-    "ROW",
-    "NoRows",
-    "Table",
-    "Tally",
-    "first_lines",
-    "located",
-    "plain",
-    "read_blocks",
-    "read_table",
-    "squeezed",
-]
+from riclab.traces.lines import LINE, MAX_BYTES, PADDING, plain, read_lines, split, squeezed
 
 MAX_COLUMNS = 2000
 MAX_LAYOUTS = 100

@@ -8,7 +8,7 @@ from e2sim.ran.layout import deploy
 from e2sim.scenario import MAX_SITES, ListedCell, Scenario
 from ric_schemas.columns import Float64Array
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE
+from riclab.traces.lines import LINE
 from riclab.worlds import frame
 from riclab.worlds.keys import World
 from riclab.worlds.sites import Sites, read_sites

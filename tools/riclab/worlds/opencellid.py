@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from ric_schemas.errors import InputError, unknown
-from riclab.traces.table import LINE, Table
+from riclab.traces.lines import LINE
+from riclab.traces.table import Table
 from riclab.worlds.places import require_rows, skip_unplaced
 from riclab.worlds.streams import is_gzipped, read_chunks
 

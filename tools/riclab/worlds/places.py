@@ -8,7 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE, Table, first_lines, plain, read_table
+from riclab.traces.lines import LINE, first_lines, plain
+from riclab.traces.table import Table, read_table
 from riclab.traces.values import numbers, quantities
 
 ABSENT = "absent"

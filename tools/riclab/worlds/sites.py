@@ -8,7 +8,8 @@ from e2sim.ran.layout import CELL_BITS
 from e2sim.scenario import ListedCell
 from ric_schemas.columns import Float64Array
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE, Table
+from riclab.traces.lines import LINE
+from riclab.traces.table import Table
 from riclab.traces.values import identifiers
 from riclab.worlds import opencellid
 from riclab.worlds.keys import SiteFile

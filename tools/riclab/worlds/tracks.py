@@ -9,7 +9,8 @@ import polars as pl
 from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Mode, Track
 from ric_schemas.columns import Float64Array
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE, Table, located
+from riclab.traces.lines import LINE
+from riclab.traces.table import Table, located
 from riclab.worlds.keys import LONGEST_S, TrackFile
 from riclab.worlds.places import refuse, require_rows
 from riclab.worlds.points import Points, read_csv

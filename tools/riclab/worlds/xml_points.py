@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from ric_schemas.errors import InputError
-from riclab.traces.table import LINE, Table
+from riclab.traces.lines import LINE
+from riclab.traces.table import Table
 from riclab.worlds.places import looks_like_degrees, skip_unplaced
 from riclab.worlds.points import Points
 from riclab.worlds.xml_stream import Visitor, walk

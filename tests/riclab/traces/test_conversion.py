@@ -87,6 +87,11 @@ def test_importing_a_recording_that_was_cut_off_makes_it_whole(recorded, tmp_pat
     assert riclab.trace_info(tmp_path / "whole.mcap") == riclab.trace_info(recorded[1])
 
 
+def test_an_altitude_that_an_import_would_lose_is_refused(recorded, tmp_path):
+    with pytest.raises(InputError, match="--altitude can be stored only with a table"):
+        riclab.import_trace(TraceFile(path=recorded[1], altitude_m=50), tmp_path / "copy.mcap")
+
+
 def test_the_commands_print_json_and_refuse_to_overwrite(recorded, tmp_path):
     info = json.loads(riclab_command("trace", "info", recorded[1], "--json").stdout)
     assert (info["ues"], info["duration_s"]) == (5, pytest.approx(3, abs=0.02))

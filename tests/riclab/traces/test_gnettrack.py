@@ -246,10 +246,15 @@ def test_a_damaged_log_is_played_or_refused_in_one_line(save, played, start, len
         assert_playable(recording)
 
 
+@pytest.fixture(scope="module")
+def whole(save, played):
+    return played(save(WALK))
+
+
 @settings(max_examples=20)
 @given(st.integers(WALK.index("2024.02"), len(WALK)))
-def test_a_log_cut_off_anywhere_invents_nothing(save, played, end):
-    whole, cut = played(save(WALK)), played(save(WALK[:end]))
+def test_a_log_cut_off_anywhere_invents_nothing(save, played, whole, end):
+    cut = played(save(WALK[:end]))
     assert cut.serving_key.tolist() == whole.serving_key[: len(cut.serving_key)].tolist()
     assert all(instant.items() <= levels(whole)[second].items() for second, instant in levels(cut).items())
 

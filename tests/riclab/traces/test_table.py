@@ -32,6 +32,7 @@ def read(tmp_path):
         '"Time","Note","Level"\n"1","x","-80"\n"2","y","-90"\n',
         'Time\tNote\tLevel\n1\t"x\t-80\n2\t"y\t-90\n',
         "Time,Note,Level\n1,time,-80\n2,y,-90\n",
+        "Time,4G,5G,6G,Level\n1,,,,-80\n2,,,,-90\n",
         "Level,Time\n-80,1,\n-90,2,extra\n",
         "Time,Level\n1,-80\n\ufeffLevel,Note,Time\n-90,y,2\n",
         "Time,Level\n1,-80\n7,-Time,Level\n2,-90\n",

@@ -9,7 +9,7 @@ from riclab.traces.flat_tables import TableName, write_table
 from riclab.traces.format import EXPORTS, NODE, Burst, Trace, topic
 from riclab.traces.info import Census, TraceInfo
 from riclab.traces.mcap_writer import TraceWriter
-from riclab.traces.sources import Source, open_trace
+from riclab.traces.sources import Source, TraceFile, open_trace
 
 
 def import_trace(source: Source, out: str | Path, *, overwrite: bool = False) -> TraceInfo:
@@ -19,6 +19,8 @@ def import_trace(source: Source, out: str | Path, *, overwrite: bool = False) ->
         raise InputError(f"{out}: `trace import` writes MCAP; use `trace export` for {out.suffix}")
     check_output(out, overwrite)
     census = Census(trace := open_trace(source))
+    if TraceFile.model_validate(source).altitude_m is not None and not trace.in_bursts:
+        raise InputError(f"{trace.path}: --altitude can be stored only with a table; give it beside --trace")
     with output_file(out, overwrite) as draft, draft.open("wb") as file:
         writer = TraceWriter(file, trace.header)
         for batch in census.batches():

@@ -73,7 +73,7 @@ PlainEntry = tuple[int, str, tuple[str, ...], Message]
 
 
 class Burst(NamedTuple):
-    """Many indications of one node, in the order of time. Counting and writing them so takes a tenth as long."""
+    """Many indications of one node, in the order of time. They are counted and written without a loop over them."""
 
     node: str
     time_ms: Int64Array

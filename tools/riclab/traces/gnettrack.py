@@ -9,9 +9,10 @@ from ric_schemas.errors import InputError
 from riclab.traces.drive_test import MAX_CHANNEL, DriveTest
 from riclab.traces.format import PCIS, UNKNOWN_CELL, Header
 from riclab.traces.lines import LINE
-from riclab.traces.log import RSRP_DBM, RSRQ_DB, SINR_DB, LocalMap, Log, Span, Timeline, generation, within
+from riclab.traces.log import RSRP_DBM, RSRQ_DB, SINR_DB, LocalMap, Log, generation, within
 from riclab.traces.table import GROUP, ROW, Table, read_blocks
-from riclab.traces.values import Clock, identifiers, labels, numbers
+from riclab.traces.times import Clock, Span, Timeline
+from riclab.traces.values import identifiers, labels, numbers
 
 NAME = "G-NetTrack Pro"
 

@@ -146,7 +146,7 @@ def _last_line_end(block: bytes) -> int:
 
 
 def _lines(block: bytes) -> pl.DataFrame:
-    """Those that a file in text mode would give, in a fifth of the time."""
+    """Those that a file in text mode would give, which is far slower."""
     block = block if block.isascii() else block.decode("utf-8-sig", "replace").encode()
     lines = pl.read_lines(block or b"\n", name="text")
     if lines["text"].str.contains("\r", literal=True).any():
@@ -157,11 +157,11 @@ def _lines(block: bytes) -> pl.DataFrame:
 def _headers(records: pl.DataFrame, marker: str) -> pl.DataFrame:
     edge, name = f"[{_SEPARATORS}{_UNIT_SEPARATOR}]", "[ _.-]?".join(plain(marker))
     padded = rf"[#{PADDING}]*{name}(?: *[(\[][^()\[\]]*[)\]])?[{PADDING}]*"
-    # The first search is ten times as fast as the second.
+    # The first search is quick, and leaves little for the second.
     for pattern in name, f"^{padded}{edge}|{edge}{padded}({edge}|$)":
         records = records.filter(records["text"].str.contains(f"(?i){pattern}"))
     # A row of numbers with a stray word is no header.
-    numbers = records["text"].str.count_matches(rf"(^|{edge})[{PADDING}]*-?\d")
+    numbers = records["text"].str.count_matches(rf"(^|{edge})[{PADDING}]*-?\d+\b")
     return records.filter(2 * numbers <= records["text"].str.count_matches(edge))
 
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ric_schemas.errors import InputError
-from riclab.traces.format import MAX_TIME_MS, POSITION, Header
-from riclab.traces.lines import LINE, folded
+from riclab.traces.format import POSITION, Header
+from riclab.traces.lines import folded
 from riclab.traces.spool import Spool
-from riclab.traces.table import Tally
 
 RSRP_DBM = (-156, -31)
 """The reporting range (TS 38.133 clause 10.1.6), which holds LTE's."""
@@ -23,9 +20,6 @@ NOBODY = -1
 """The UE of a row on a cell, and the key of a row without a cell."""
 MAX_NEIGHBOURS = 64
 
-JITTER_MS = 2000
-"""A clock that steps back by no more than this is waited for."""
-RESUME_MS = 1000
 _EARTH_RADIUS_M = 6_371_000
 _CELL_BITS = 36
 LTE, NR = 4, 5
@@ -135,48 +129,6 @@ def generation(technology: str) -> int | None:
     if folded(technology).startswith(("4g", "4.5g", "4,5g", "lte", "e-utra", "eutra")):
         return LTE
     return NR if folded(technology).startswith(("5g", "nr")) else None
-
-
-class Timeline:
-    """When the rows of one UE are played: in file order, whatever its clock did."""
-
-    def __init__(self) -> None:
-        self._clock_ms: int | None = None
-        self._stepped_ms = self._played_ms = self._forward = self._back = 0
-        self._steps_back = Tally()
-
-    def played_ms(self, rows: pl.DataFrame, clock_ms: pl.Series) -> pl.Series:
-        step_ms = clock_ms - clock_ms.shift(fill_value=clock_ms[0] if self._clock_ms is None else self._clock_ms)
-        self._steps_back.add("", rows[LINE].filter(step_ms < 0))
-        self._forward += int((step_ms > 0).sum())
-        self._back += int((step_ms < 0).sum())
-        stepped_ms = step_ms.set(step_ms < -JITTER_MS, RESUME_MS).cum_sum() + self._stepped_ms
-        played_ms = stepped_ms.cum_max().clip(self._played_ms)
-        self._clock_ms, self._stepped_ms, self._played_ms = clock_ms[-1], stepped_ms[-1], played_ms[-1]
-        return played_ms
-
-    def notes(self, path: Path) -> list[str]:
-        """Refuses a log that is not in the order of time at all."""
-        counts = [count for _, count in self._steps_back.items()]
-        if self._back > max(1, self._forward / 3):
-            raise InputError(f"{path}: rows that go back in time: {counts[0]}; sort by time, oldest first")
-        return [f"Steps back of the clock, played in file order: {count}." for count in counts]
-
-
-class Span:
-    """From the earliest time to the latest."""
-
-    def __init__(self) -> None:
-        self.start_ms, self.end_ms = 2**62, -(2**62)
-
-    def add(self, time_ms: pl.Series) -> None:
-        self.start_ms = int(time_ms.to_numpy().min(initial=self.start_ms))
-        self.end_ms = int(time_ms.to_numpy().max(initial=self.end_ms))
-
-    def length_ms(self, path: Path) -> int:
-        if self.end_ms - self.start_ms >= MAX_TIME_MS:
-            raise InputError(f"{path}: its times lie centuries apart; check their unit")
-        return self.end_ms - self.start_ms
 
 
 class LocalMap:

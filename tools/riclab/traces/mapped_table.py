@@ -11,22 +11,11 @@ from ric_schemas.errors import InputError, unknown
 from riclab.traces.column_map import SLOT, ColumnMap
 from riclab.traces.format import PCIS, SINR_AS_RSRP_DB, UNKNOWN_CELL, Header
 from riclab.traces.lines import LINE, squeezed
-from riclab.traces.log import (
-    NOBODY,
-    RSRP_DBM,
-    RSRQ_DB,
-    SINR_DB,
-    LocalMap,
-    Log,
-    Span,
-    Stretches,
-    Timeline,
-    generation,
-    within,
-)
+from riclab.traces.log import NOBODY, RSRP_DBM, RSRQ_DB, SINR_DB, LocalMap, Log, Stretches, generation, within
 from riclab.traces.spool import Sorter
 from riclab.traces.table import ROW, Table, Tally, read_blocks
-from riclab.traces.values import UNIT_MS, Clock, Identities, counted_ms, labels, numbers, quantities
+from riclab.traces.times import UNIT_MS, Clock, Span, Timeline, counted_ms
+from riclab.traces.values import Identities, labels, numbers, quantities
 
 MAX_SLOTS = 100
 MAX_MEASUREMENTS = 256
@@ -102,7 +91,7 @@ class MappedLog:
         return Log(header, pcis, stretches, tuple(self._measurements), columns.rows == "cells")
 
     def _add(self, table: Table, columns: ColumnMap, file: "_File", only_counters: bool) -> None:
-        rows = self._rows(table, columns, file.timeline)
+        rows = self._rows(table, columns, file)
         if rows.is_empty():
             return
         technology = _found(table, columns.technology)
@@ -124,7 +113,7 @@ class MappedLog:
         if values or not only_counters:
             self._sorter.add(_NO_ROWS if only_counters else rows, listed, kpm)
 
-    def _rows(self, table: Table, columns: ColumnMap, timeline: Timeline) -> pl.DataFrame:
+    def _rows(self, table: Table, columns: ColumnMap, file: "_File") -> pl.DataFrame:
         """`_WHO` of the rows that have a time and a UE. The others are skipped."""
         ue, cell = _found(table, columns.ue), _found(table, columns.cell)
         has_time = table.padded(columns.time).str.contains(r"^\W*\d|\d:\d")
@@ -137,14 +126,14 @@ class MappedLog:
         if table.rows.is_empty():
             return _NO_ROWS
 
-        unit = columns.time_unit
-        clock_ms = (
-            counted_ms(table, columns.time, UNIT_MS[unit]) if unit else self._clock.elapsed_ms(table, columns.time)
-        )
+        if columns.time_unit:
+            clock_ms = counted_ms(table, columns.time, UNIT_MS[columns.time_unit], at_the_start=not file.rows)
+        else:
+            clock_ms = self._clock.elapsed_ms(table, columns.time)
         self._logged.add(clock_ms)
         self._has_unnamed_cell |= not cell
         return table.rows.select(
-            ms=clock_ms if ue or columns.rows == "cells" else timeline.played_ms(table.rows, clock_ms),
+            ms=clock_ms if ue or columns.rows == "cells" else file.timeline.played_ms(table.rows, clock_ms),
             row=pl.col(LINE) + self._lines_before,
             ue=ues.drop_nulls() if ue else unnamed,
             cell=self._cells.read(table, cell) if cell else unnamed,

@@ -1,6 +1,6 @@
 """Writes a trace as MCAP.
 
-Chunks are put together here. The `mcap` package's writer would do that a field at a time, in five times as long.
+Chunks are put together here. The `mcap` package's writer would do that a field at a time.
 """
 
 import struct
@@ -15,15 +15,7 @@ from numpy.typing import NDArray
 
 from ric_schemas import message_types as mt
 from ric_schemas.columns import Int64Array
-from riclab.traces.format import (
-    NODE,
-    RIC,
-    Burst,
-    Header,
-    PlainEntry,
-    Stored,
-    topic,
-)
+from riclab.traces.format import NODE, RIC, Burst, Header, PlainEntry, Stored, topic
 from riclab.traces.mcap_file import Indices, McapFile, encoded
 
 CHUNK_BYTES = 2**19
@@ -36,7 +28,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class TraceWriter:
-    """Packing doubles the time. It saves a third of a run's noisy levels, and nine tenths of a table's messages."""
+    """Packing is slow. It saves a third of a run's noisy levels, and nine tenths of a table's messages."""
 
     def __init__(self, file: BinaryIO, header: Header, packed: bool = True) -> None:
         self._file = McapFile(file, header, packed)
@@ -52,19 +44,8 @@ class TraceWriter:
             # A control and its outcome each make two hops.
             if m.payload is not payload:
                 payload, payload_bytes = m.payload, m.payload_bytes()
-            data = _encode(
-                Stored(
-                    sender,
-                    receivers,
-                    m.type,
-                    m.node,
-                    m.subscription_id,
-                    m.transaction_id,
-                    m.time_ms,
-                    m.app,
-                    payload_bytes,
-                )
-            )
+            header = m.type, m.node, m.subscription_id, m.transaction_id, m.time_ms, m.app
+            data = _encode(Stored(sender, receivers, *header, payload_bytes))
             channel, index = self._by_type.get(m.type) or self._channel(m.type)
             time_ns, size = time_ms * 1_000_000, head_bytes + len(data)
             index += time_ns, self._size

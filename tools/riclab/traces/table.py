@@ -1,15 +1,16 @@
-"""Reads a table as loggers, spreadsheets and people save it, without knowing what its columns mean."""
+"""A table as columns of text, whole or a block at a time, without knowing what they mean."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
 from ric_schemas.errors import InputError
-from riclab.traces.lines import LINE, MAX_BYTES, PADDING, plain, read_lines, split, squeezed
+from riclab.traces.lines import LINE, MAX_BYTES, PADDING, Lines, plain, read_lines, split, squeezed
 
 MAX_COLUMNS = 2000
 MAX_LAYOUTS = 100
@@ -54,8 +55,8 @@ class Table:
     skipped: list[str] = field(default_factory=list)
     """Phrases for the rows that never came here."""
     skips: Tally = field(default_factory=Tally)
-    settled: dict[str, str] = field(default_factory=dict)
-    """By column, what earlier rows have shown of its spelling. The blocks of a file share this, and `skips`."""
+    decimal_marks: dict[str, str] = field(default_factory=dict)
+    """By column, the decimal mark that earlier rows have shown. The blocks of a file share this, and `skips`."""
     groups: Sequence[Mapping[str, str]] = ()
     """What `stacked` was given."""
 
@@ -148,34 +149,44 @@ def read_blocks(path: Path, marker: str, wanted: re.Pattern[str], max_bytes: int
 
     Files may be joined: each row is read by the last header above it, and a block has one header.
     """
-    table = Table(path, pl.DataFrame())
-    names: list[str] = []
-    layouts = 0
-    for records, separator, table.separator, finished in read_lines(path, marker, max_bytes):
-        headers = records.with_row_index(ROW).drop_nulls("header")
-        table.skips.add("repeating the header", headers[LINE][0 if names else 1 :])
-        changes = headers.filter(pl.col("header").ne_missing(pl.col("header").shift())).select(ROW, LINE, "header")
-        start = 0
-        for end, line, header in [*changes.head(MAX_LAYOUTS + 2).rows(), (records.height, None, None)]:
-            section, start = records[start:end].filter(pl.col("header").is_null()), end
-            for part in section.iter_slices(min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // max(len(names), 1))):
-                reached = part["text"][-1].count(separator)
-                is_open = not finished and part[LINE][-1] == records[LINE][-1] and reached < len(names) - 1
-                table.rows = split(part, separator, [table.headings[name] for name in names])
-                yield replace(table, open_column=table.headings[names[reached]] if is_open else None)
-            if header and (changed := [name.strip(PADDING) for name in header.split(separator)]) != names:
+    table, header, names, layouts = Table(path, pl.DataFrame()), list[str](), list[str](), 0
+    for lines in read_lines(path, marker, max_bytes):
+        table.separator = lines.saved_with
+        table.skips.add("repeating the header", lines.records.drop_nulls("header")[LINE][0 if header else 1 :])
+        for line, fields, rows in _sections(lines):
+            if fields and fields != header:
                 if (layouts := layouts + 1) > MAX_LAYOUTS:
                     raise InputError(f"{path}: the header changes more than {MAX_LAYOUTS} times; split the file")
-                names, table.headings = changed, _headings(f"{path}, line {line}", changed, wanted)
+                header, table.headings = fields, _headings(f"{path}, line {line}", fields, wanted)
+                names = [table.headings[name.strip(PADDING)] for name in header]
+            for part in rows.iter_slices(min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // len(names))):
+                last_place = part["text"][-1].count(lines.separator)
+                is_cut = not lines.finished and part[LINE][-1] == lines.records[LINE][-1]
+                table.open_column = names[last_place] if is_cut and last_place < len(names) - 1 else None
+                table.rows = split(part, lines.separator, names)
+                yield replace(table)
     if table.rows.is_empty():
         raise NoRows(f"{path}: no rows under the header")
+
+
+def _sections(lines: Lines) -> Iterator[tuple[int, list[str], pl.DataFrame]]:
+    """Each header's line and fields, and its rows. Those under the header of an earlier block have no fields."""
+    records, header = lines.records, pl.col("header")
+    changes = records.with_row_index(ROW).drop_nulls("header").filter(header.ne_missing(header.shift()))
+    for start, end in pairwise(dict.fromkeys([0, *changes[ROW], records.height])):
+        text = records["header"][start]
+        yield (
+            records[LINE][start],
+            text.split(lines.separator) if text else [],
+            records[start:end].filter(header.is_null()),
+        )
 
 
 def _headings(place: str, names: list[str], wanted: re.Pattern[str]) -> dict[str, str]:
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{place}: more than {MAX_COLUMNS:,} columns; remove those that you do not need")
     headings: dict[str, str] = {}
-    for name in names:
+    for name in (each.strip(PADDING) for each in names):
         key = next(filter(wanted.fullmatch, (squeezed(name), plain(name))), "")
         if key and key in headings.values():
             raise InputError(f"{place}: two columns are named {name[:60]!r}; remove one")

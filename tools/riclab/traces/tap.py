@@ -20,7 +20,7 @@ _SIGHTINGS_AT_ONCE, _WAIT_S = 64, 0.1
 class Tap:
     """A hub that does what `ric` does.
 
-    Messages never change once sent, so they can wait. Many in one go cost half as much as each between a run's steps.
+    Messages never change once sent, so they can wait. Many in one go cost less than each between a run's steps.
     """
 
     def __init__(self, ric: Ric, write: Callable[[list[PlainEntry]], None]) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ric_schemas.errors import InputError
 from riclab.traces.table import Table
-from riclab.traces.values import counted_ms, times_ms
+from riclab.traces.times import counted_ms, times_ms
 from riclab.worlds.places import Column, Sheet, require_rows
 
 _COLUMNS = {

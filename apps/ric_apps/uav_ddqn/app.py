@@ -45,7 +45,12 @@ class UavDdqn(XApp):
     controls: Controls
     priority = 100
     companions = (FlightDesk,)
-    model_kind = ModelKind("uav-ddqn map", controls=("survey_flights",), optional=True)
+    model_kind = ModelKind(
+        "uav-ddqn map",
+        controls=("survey_flights",),
+        optional=True,
+        ignores=("ues.count", "ues.modes", "ues.tracks", "flights"),
+    )
     training_scenario = "uav-city"
 
     @classmethod

@@ -20,12 +20,14 @@ from ric_apps.ahc.modes import MODES
 from ric_apps.ahc.networks import SHIPPED
 from ric_apps.ahc.site_model import load_site, motions, positions_after
 from ric_apps.ahc.trajectory import constant_velocity
+from ric_apps.learning.reports import all_cells
 from riclab.learning.seeds import EVALUATION_SEEDS
 from riclab.learning.site import SimulatedSite
 from riclab.results import EntryResult, Estimate
 
-SITE_SEEDS = range(6)
-HEX_SEEDS = 4
+SITE_SEEDS = (0, *range(10, 18))
+"""The default site, and eight that played no part in any tuning."""
+HEX_SEEDS = 30
 HORIZONS_S = np.array([0.1, 1, 4, 8])
 COLUMNS = {
     "Mbit/s": ("throughput_mbps", 2),
@@ -72,15 +74,16 @@ def kpis() -> None:
 def target() -> None:
     rows = []
     for site_seed in SITE_SEEDS:
-        tuned, ahc = riclab.compare(apps=["a3-tuned", "ahc"], settings={"site_seed": site_seed}).apps
+        settings = {"site_seed": site_seed}
+        tuned, ahc = riclab.compare(apps=["a3-tuned", "ahc"], settings=settings).apps
         pairs = [(changes(ahc, "urban-ring"), changes(tuned, "urban-ring"), 2)]
         pairs += [(ahc.kpis[kpi], tuned.kpis[kpi], digits) for kpi, digits in COLUMNS.values()]
         pairs += [(ahc.kpis["radio_link_failures"], tuned.kpis["radio_link_failures"], 2)]
         cells = [f"{ours.mean:.{digits}f} / {theirs.mean:.{digits}f}" for ours, theirs, digits in pairs]
         for index in 0, 1:
             cells[index] += f" = {pairs[index][0].mean / pairs[index][1].mean:.1%}"
-        rows.append([site_seed, *cells])
-    table("ahc / a3-tuned", ["Site", "Changes per UE-minute", *COLUMNS, "Link failures per run"], rows)
+        rows.append([site_seed, load_site(riclab.prepare("ahc", settings=settings)).caution, *cells])
+    table("ahc / a3-tuned", ["Site", "Caution", "Changes per UE-minute", *COLUMNS, "Link failures per run"], rows)
 
 
 def hex_macro() -> None:
@@ -97,14 +100,8 @@ def hex_macro() -> None:
 
 
 def ablation() -> None:
-    switches = (
-        "classifier=false",
-        "forecasts=false",
-        "ppo=false",
-        "refresh=false",
-        "others_weight=0",
-        "actuation=policy",
-    )
+    switches = [f"{part}=false" for part in ("classifier", "forecasts", "ppo", "refresh")]
+    switches += ["caution=1", "others_weight=0", "actuation=policy"]
     kpi_table("Ablation", compared(["ahc", *(f"ahc:{each}" for each in switches), "ahc-paper:ppo=false"]))
 
 
@@ -121,9 +118,9 @@ def models() -> None:
     rows = [[name, *(f"{100 * n / row.sum():.1f}" for n in row)] for name, row in zip(MODES, confusion, strict=True)]
     table("Confusion %, 6-25 s", ["True mode", *MODES], rows)
 
-    cell = places(model.cells, np.dstack([history.serving_cell, history.neighbour_cell]))
+    cell, reported_dbm = all_cells(history)
     level_dbm = np.full((*cell.shape[:2], len(model.cells)), np.nan)
-    np.put_along_axis(level_dbm, cell, np.dstack([history.serving_rsrp_dbm, history.neighbour_rsrp_dbm]), axis=2)
+    np.put_along_axis(level_dbm, places(model.cells, cell), reported_dbm, axis=2)
     squares: dict[str, list[np.ndarray]] = {}
     for period in range(5, 30):
         motion, sample = moves[period], 10 * period + 9
@@ -153,12 +150,8 @@ def ppo() -> None:
     with (SHIPPED / "curves.csv").open() as file:
         points = list(csv.DictReader(file))
     for state in "plan", "paper":
-        curves = "episode_reward", "handovers_per_ue_min", "throughput_mbps", "surrogate", "entropy"
-        steps = [int(point["step"]) for point in points if point["curve"] == f"{state} entropy"]
-        values = np.array([[float(p["value"]) for p in points if p["curve"] == f"{state} {name}"] for name in curves])
-        parts = np.array_split(np.arange(len(steps)), 4)
-        rows = [[f"up to {steps[part[-1]]}", *(f"{each:.4g}" for each in values[:, part].mean(1))] for part in parts]
-        table(f"PPO with the {state} state", ["Episodes", *curves], rows)
+        curve = {each["step"]: float(each["value"]) for each in points if each["curve"] == f"{state} held_out_reward"}
+        table(f"PPO with the {state} state", ["Episodes", *curve], [["Reward per UE", *curve.values()]])
 
 
 STUDIES = {"kpis": kpis, "target": target, "hex": hex_macro, "ablation": ablation, "models": models, "ppo": ppo}

@@ -12,18 +12,18 @@ from ric_apps.ahc.networks import GUARD, load_network, ranker_name
 from ric_apps.ahc.rollout import Margin, play, roll_out
 from ric_schemas.kpis import Kpis
 
-BUDGET, KEEN_MARGIN_DB = 0.44, 1.1
+BUDGET, KEEN_MARGIN_DB = 0.455, 1.1
 """The aim is this share of the changes of cell that an A3 with this offset and no time-to-trigger makes."""
 ELASTICITY = 0.145
 """Changes of cell grow with about this power of the caution, so one trial tells what caution meets the budget."""
-LOWEST, HIGHEST = 0.6, 2.0
+LOWEST, HIGHEST = 0.6, 3.0
 TRIAL_UES, FEWEST_UES = 1200, 100
 """In all runs together, and in one."""
 
 
 def fit_caution(site: Site, model: Arrays) -> Arrays:
     """With the shipped networks and the default weights."""
-    ues = max(site.ue_count, FEWEST_UES)
+    ues = min(max(site.ue_count, FEWEST_UES), TRIAL_UES)
     run = {"warmup_s": 5, "duration_s": 20, "tick_ms": max(site.tick_ms, REPORT_MS), "ran_a3.enabled": False}
     site, controls = site.variant(run | {"ues.count": ues}), AhcControls(caution=1)
     networks = load_network(GUARD), load_network(ranker_name(controls.state))

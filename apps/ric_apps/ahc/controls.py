@@ -31,12 +31,12 @@ class AhcControls(A3.Controls):
 
     throughput_weight: float = Field(default=1, ge=0, le=1000)
     handover_weight: float = Field(default=30, ge=0, le=10_000)
-    ping_pong_weight: float = Field(default=550, ge=0, le=10_000)
+    ping_pong_weight: float = Field(default=500, ge=0, le=10_000)
     outage_weight: float = Field(default=4500, ge=0, le=100_000)
     """The cost of losing a link. One report in outage costs a tenth of it."""
     caution: float | None = Field(default=None, ge=0, le=10)
     """A factor on the two weights above. The site model has one that suits the site."""
-    others_weight: float = Field(default=0.35, ge=0, le=1)
+    others_weight: float = Field(default=0.31, ge=0, le=1)
     """How much of the throughput that a UE takes from the others in its cell counts against it."""
     priorities: dict[int, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
     """Factors on throughput, by UE. Others have 1."""

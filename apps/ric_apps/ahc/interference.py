@@ -33,7 +33,7 @@ def fit_interference(site: Site) -> Arrays:
     from scipy.optimize import nnls
 
     powers = _Powers()
-    site.variant({"ues.count": max(site.ue_count, UES)}).environment(lambda: powers).reset(seed=0)
+    site.variant({"ues.count": UES}).environment(lambda: powers).reset(seed=0)
     rows = np.concatenate(powers.rows)
     relative = rows[:, :-1] / rows[:, -1:]
     scale = np.maximum(relative.mean(axis=0), 1e-9)

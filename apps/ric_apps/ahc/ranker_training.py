@@ -27,6 +27,9 @@ SETTINGS = ppo.Hyperparameters(discount=0.97, gae_lambda=0.9, epochs=3)
 MOST_HARM = 0.03
 _RULED_OUT = -100
 _REPORTS = PERIOD_MS // REPORT_MS
+_RELUCTANCE = TEMPERATURE * np.log(_REPORTS) * (np.arange(LINKS) > 0)
+"""Exploring has a chance to move at every report, and so moves sooner than the xApp would. This makes up for it, or the
+ranker would learn to cling."""
 
 
 class Trajectory(NamedTuple):
@@ -42,7 +45,7 @@ class Trajectory(NamedTuple):
 
 
 def sample(options: Options, controls: AhcControls, rng: np.random.Generator) -> Int64Array:
-    noise = TEMPERATURE * controls.score_unit * rng.gumbel(size=options.utility.shape)
+    noise = controls.score_unit * (TEMPERATURE * rng.gumbel(size=options.utility.shape) - _RELUCTANCE)
     choice: Int64Array = (options.utility + noise).argmax(axis=1)
     return choice
 
@@ -53,7 +56,7 @@ def reward(step: Step, controls: AhcControls) -> Float64Array:
     Lost links are so rare and dear that their noise would drown all else, so the harm that the guard expects counts,
     beyond that on the safest link.
     """
-    feedback = step.feedback
+    feedback, caution = step.feedback, 1 if controls.caution is None else controls.caution
     volume_mbit = feedback.volume_mbit.copy()
     for ue, priority in controls.priorities.items():
         volume_mbit[ue : ue + 1] *= priority
@@ -68,8 +71,8 @@ def reward(step: Step, controls: AhcControls) -> Float64Array:
     return (
         controls.throughput_weight * volume_mbit
         - controls.handover_weight * (feedback.handovers + feedback.reestablishments)
-        - controls.ping_pong_weight * feedback.ping_pongs
-        - controls.outage_weight * harm
+        - caution * controls.ping_pong_weight * feedback.ping_pongs
+        - caution * controls.outage_weight * harm
     )
 
 
@@ -89,9 +92,8 @@ def trajectory(periods: Sequence[Period], controls: AhcControls) -> Trajectory:
             rewards[index] += reward(step, controls) / controls.score_unit
             for options, chosen in step.decisions:
                 place = index, options.ue_id, report
-                utility[place] = np.maximum(
-                    (options.utility - options.utility[:, :1]) / controls.score_unit, _RULED_OUT
-                )
+                lead = (options.utility - options.utility[:, :1]) / controls.score_unit
+                utility[place] = np.maximum(lead - _RELUCTANCE, _RULED_OUT)
                 candidate[place], choice[place] = options.rank, chosen
     worst = np.array([period.ranking.score.argmin(axis=1) for period in periods])
     candidate = np.where(candidate < CANDIDATES, candidate, worst[..., None, None])

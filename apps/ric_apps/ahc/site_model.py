@@ -53,7 +53,8 @@ def _read(path: Path, stamp: object) -> Arrays:
 def fit_site(site: Site) -> Arrays:
     cells = np.sort(site.cells.id)
     ues = min(max(SURVEY_LINKS // len(cells), FEWEST_UES), SURVEY_UES)
-    even = site.variant({"tick_ms": max(site.tick_ms, 100)})
+    # Sparser samples would not show the filter's lag, and denser ones would add only time.
+    even = site.variant({"tick_ms": max(site.tick_ms, 100), "o1.sample_ms": 100})
     mapping = even.variant({f"ues.{mode}.share": share for mode, share in MAPPING_SHARES.items()})
 
     (survey,) = even.survey(1, duration_s=SURVEY_S, ues=ues)

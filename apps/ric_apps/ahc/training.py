@@ -1,4 +1,4 @@
-"""`riclab train ahc`: the outage guard from KPI feedback, and then each entry's ranker by PPO."""
+"""`riclab train ahc`: the outage guard, and then each entry's ranker by PPO."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -31,11 +31,11 @@ RUN = {"warmup_s": 0, "duration_s": 30, "tick_ms": REPORT_MS, "ran_a3.enabled": 
 GUARD_RUNS = 24
 GUARD_CROWD = {"ues.count": 400, "ues.pedestrian.share": 0.3, "ues.drone.share": 2, "ues.uav.share": 1.5}
 """Load plays no part in outage, and UEs aloft have the most of it."""
-UPDATES = {"plan": 24, "paper": 8}
+UPDATES = {"plan": 32, "paper": 8}
 PAIRS_PER_UPDATE = 4
 TRIAL_EVERY, TRIAL_RUNS = 4, 5
 """Rewards differ far more between runs than between rankers, so progress is measured on the same few runs each time."""
-ACTOR_RATE, CRITIC_RATE = 2e-3, 3e-3
+ACTOR_RATE, CRITIC_RATE = 1e-3, 3e-3
 
 
 class _Place(NamedTuple):

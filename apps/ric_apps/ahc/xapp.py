@@ -34,6 +34,7 @@ class Ahc(A3):
 
     @classmethod
     def prepare(cls, site: Site, controls: AhcControls) -> Arrays:
+        """Both entries share the model, so no control may shape it."""
         from ric_apps.ahc.caution import fit_caution
 
         model = fit_site(site)

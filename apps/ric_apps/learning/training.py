@@ -113,19 +113,18 @@ class Training:
         arrays = CHECKPOINT.read(path)
         saved: dict[str, Any] = _unpacked(json.loads(arrays["tree"].tobytes()), arrays)
         for key, value in _differences(saved["recipe"], self._recipe):
-            raise InputError(
-                f"{path}: that training differs in its {key}, which was {value!r:.80}; resume it as it was"
-            )
+            raise InputError(f"{path}: that training differs in its {key}, which was {value!r:.80}; give that again")
         return saved
 
 
 def _differences(saved: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     """Dotted keys and their saved values. A setting that only one of two releases has is no difference."""
     for key in filter(now.__contains__, saved):
-        if isinstance(saved[key], dict) and isinstance(now[key], dict):
-            yield from ((f"{key}.{inner}", value) for inner, value in _differences(saved[key], now[key]))
-        elif saved[key] != now[key]:
-            yield key, saved[key]
+        was, value = saved[key], now[key]
+        if isinstance(was, dict) and isinstance(value, dict) and all(map(str.isidentifier, was | value)):
+            yield from ((f"{key}.{inner}", each) for inner, each in _differences(was, value))
+        elif was != value:
+            yield key, was
 
 
 def _packed(value: Any, arrays: dict[str, NDArray[Any]]) -> object:

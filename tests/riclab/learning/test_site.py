@@ -43,6 +43,12 @@ def test_a_survey_is_o1_data_under_a3_with_true_modes():
     assert np.array_equal(again.data.history.position_m, second.data.history.position_m)
 
 
+def test_a_variant_with_fewer_ues_drops_the_plans_of_the_others():
+    waypoints = [{"x_m": x_m, "y_m": 0, "z_m": 100, "speed_m_s": 20} for x_m in (0, 500)]
+    city = site("uav-city", **{"flights.plans": [{"ue_id": 15, "waypoints": waypoints}]})
+    assert city.variant({"ues.count": 3}).ue_count == 3
+
+
 @pytest.mark.parametrize(
     ("scenario", "settings"),
     [

@@ -66,5 +66,5 @@ def test_what_cannot_be_trained_says_what_to_do(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="`riclab prepare` fits it"):
         riclab.train("a3-tuned", out=tmp_path)
     monkeypatch.setattr("riclab.learning.training.find_spec", lambda name: None)
-    with pytest.raises(InputError, match="pip install .*torch"):
+    with pytest.raises(InputError, match=r"pip install .*torch"):
         riclab.train(Learner, out=tmp_path)

@@ -41,16 +41,14 @@ class SimulatedSite:
         self._scenario = scenario.model_copy(update={"policies": ()})
         self._app, self._on_progress, self._seeds = app, on_progress, seeds
         self.ue_count, self.tick_ms = scenario.ues.count, scenario.tick_ms
-        empty = load_scenario(self._scenario, {"ues.count": 0, "ues.tracks": ()})
+        empty = _changed(self._scenario, {"ues.count": 0, "ues.tracks": ()})
         self.cells = describe_cells(Network(empty, ModelRadio(empty, seeds[0])))
 
     def survey(self, runs: int | range = 1, *, duration_s: float = 30, ues: int | None = None) -> list[Survey]:
         # The last tick of a run is not measured, so one more completes the last period.
         length_s = max(duration_s, PERIOD_MS / 1000) + 2 * self.tick_ms / 1000
         changes = {"warmup_s": 0, "duration_s": length_s, "ran_a3.enabled": True}
-        count = self.ue_count if ues is None else ues
-        plans = [plan for plan in self._scenario.flights.plans if plan.ue_id < count]
-        scenario = load_scenario(self._scenario, changes | {"ues.count": count, "flights.plans": plans})
+        scenario = _changed(self._scenario, changes | {"ues.count": self.ue_count if ues is None else ues})
         return [_survey(scenario, seed) for seed in self._seeds_of(runs)]
 
     def evaluate(
@@ -96,7 +94,7 @@ class SimulatedSite:
         return HandoverVectorEnv(num_envs, self._scenario, observer=observer, reward=reward, enrichment=enrichment)
 
     def variant(self, settings: Mapping[str, object], scenario: str | None = None) -> "SimulatedSite":
-        changed = load_scenario(scenario or self._scenario, settings)
+        changed = _changed(load_scenario(scenario) if scenario else self._scenario, settings)
         return SimulatedSite(changed, self._app, self._on_progress, self._seeds)
 
     def progress(self, done: float, total: float) -> None:
@@ -105,6 +103,13 @@ class SimulatedSite:
 
     def _seeds_of(self, runs: int | range) -> list[int]:
         return [self._seeds[run] for run in (runs if isinstance(runs, range) else range(runs))]
+
+
+def _changed(scenario: Scenario, settings: Mapping[str, object]) -> Scenario:
+    """With fewer UEs, the flight plans of those that have gone go too."""
+    if isinstance(count := settings.get("ues.count"), int):
+        settings = {"flights.plans": [plan for plan in scenario.flights.plans if plan.ue_id < count], **settings}
+    return load_scenario(scenario, settings)
 
 
 def _survey(scenario: Scenario, seed: int) -> Survey:

@@ -57,7 +57,7 @@ class _Window:
 
     def cqi(self) -> Float64Array:
         bit_hz = self.network.ues["rate_kbps"][self.rows] / self.network.bandwidth_khz
-        return _CQI_BIT_HZ.searchsorted(bit_hz, side="right").astype(float)
+        return np.asarray(_CQI_BIT_HZ.searchsorted(bit_hz, side="right"), float)
 
 
 _Formula = Callable[[_Window], Float64Array]

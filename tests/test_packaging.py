@@ -40,7 +40,8 @@ def test_it_installs_no_package_named_like_a_users_folder(installed):
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_package_has_all_of_its_files_and_no_compiled_ones(installed, source):
     package = installed / Path(source).name
-    assert files_in(package) == files_in(ROOT / source)
+    generated = {path for path in files_in(ROOT / "schemas") if path.parts[0] in ("json", "golden")}
+    assert files_in(package) == files_in(ROOT / source) | (generated if package.name == "ric_schemas" else set())
     assert (package / "py.typed").is_file()
     assert not any(package.rglob("__pycache__"))
 

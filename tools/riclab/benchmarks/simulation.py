@@ -1,6 +1,6 @@
 """Times lockstep runs: the simulator alone, the whole loop in one process, and the loop over ZeroMQ."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import median
 from time import perf_counter, process_time
@@ -69,7 +69,9 @@ def _sized(name: str, ticks: int, ues: int = 100, settings: dict[str, object] | 
     return load_scenario(name, {"ues.count": ues, "warmup_s": 0, "duration_s": ticks / 10, **(settings or {})})
 
 
-def _beside_the_peer(work: dict[str, Work], scenario: Scenario, yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
+def _beside_the_peer(
+    work: Mapping[str, Work], scenario: Scenario, yardsticks: Yardsticks, repeats: int
+) -> Iterator[Row]:
     cells, ues, ticks = scenario.layout.cell_count, scenario.ues.count, scenario.end_ms // scenario.tick_ms
     run(scenario, "a3", settings={"duration_s": 1})
     rates: dict[str, list[float]] = {name: [] for name in work}

@@ -49,7 +49,8 @@ def main() -> None:
     # A shell starts background jobs with this signal ignored, and Python would leave it so.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Python searches all objects for garbage several times as it exits. Once is enough, and saves 0.3 s.
-    atexit.register(lambda: (gc.collect(), gc.freeze()))
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)
     try:
         app()
     except RiclabError as error:

@@ -83,7 +83,7 @@ def _show_study(
     configure_logging("warning", once=True)
     try:
         with (
-            _if_interrupted(out and f"The same command resumes the study in {out}."),
+            _if_interrupted(out, f"The same command resumes the study in {out}."),
             apps_print_to_stderr(),
             _progress_bar() as progress,
         ):
@@ -114,7 +114,7 @@ def run(
     from riclab.notation import parse_settings
 
     configure_logging("warning", once=True)
-    with _if_interrupted(record and f"What was recorded so far is in {record}.partial."), apps_print_to_stderr():
+    with _if_interrupted(record, f"What was recorded so far is in {record}.partial."), apps_print_to_stderr():
         result = riclab.run(
             scenario,
             apps or "a3",
@@ -144,11 +144,11 @@ def apps_print_to_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def _if_interrupted(advice: str | None) -> Iterator[None]:
+def _if_interrupted(output: Path | None, advice: str) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print("Interrupted.", advice or "Nothing was saved.", file=sys.stderr)
+        print("Interrupted.", advice if output else "Nothing was saved.", file=sys.stderr)
         raise
 
 

@@ -30,7 +30,7 @@ def read_in_pieces(monkeypatch):
         monkeypatch.setattr(table, "_ROWS_AT_ONCE", rows)
         monkeypatch.setattr(spool, "_ROWS_AT_ONCE", rows)
         monkeypatch.setattr(spool, "_ROWS_IN_A_PIECE", rows)
-        monkeypatch.setattr(log_messages, "_INSTANTS_AT_ONCE", rows // 2)
+        monkeypatch.setattr(log_messages, "_INSTANTS_AT_ONCE", max(rows // 2, 1))
         monkeypatch.setattr(reported, "_LEVELS_AT_ONCE", 100 * rows)
 
     return read_in_pieces

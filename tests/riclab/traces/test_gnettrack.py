@@ -280,3 +280,8 @@ def test_the_dakar_log_gives_its_published_figures_once_it_lists_a_neighbour(sha
 def test_real_logs_without_neighbours_are_refused(shared, name):
     with pytest.raises(InputError, match="no identified neighbour"):
         read_recording(shared / "data" / name)
+
+
+def test_a_log_with_neighbours_may_be_joined_to_one_without(save, played):
+    without = "\t".join(HEADER[:7]) + "\r\n" + row(1, A, -81)
+    assert levels(played(save(log(row(0, A, -80, near(B, -90))) + without))) == {0: {0: -80, 1: -90}, 1: {0: -81}}

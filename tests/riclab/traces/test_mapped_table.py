@@ -139,6 +139,7 @@ def test_an_ns_o_ran_folder_runs_on_sinr_and_reports_no_rsrp(tmp_path):
     ("table", "name", "value"),
     [
         ("Time (UNIX ms),E2 Node ID,UE ID,DRB.X (\u03bcs),\n1700000000000,gNB:1,8,2.5,\n", "DRB.X", 2.5),
+        ("Time \uff08UNIX ms\uff09,UE ID,DRB.X \uff08s\uff09\n1700000000000,8,2.5\n", "DRB.X", 2.5),
         ("Timestamp,IMSI,,tx_brate downlink [Mbps]\n1700000000000,310150123456789,,0.25\n", "DRB.UEThpDl", 250),
     ],
 )
@@ -166,7 +167,7 @@ OSC_2020 = "S_RSRP,N1_RSRP,UEID,ServingCellID,N1,MeasTimestampRF\n"
     "table",
     [
         f"{NEMO_NR}\n12:00:00.100,11,-80,-90,22\n",
-        f"{NEMO_NR.replace('NR SpCell', 'pcell').replace('NR neighbor', 'detected')}\n12:00:00.100,11,-80,-90,22\n",
+        "time;cc;earfcn;pci;rsrp;pci_neigh;rsrp_neigh;dl_brate\n1000;0;3400;11;-80;22;-90;0.0\n#eof\n",
         f"{OSC_2020}-80,-90,0,11,22,2020-01-31 13:44:03.034550\n",
     ],
 )
@@ -175,17 +176,35 @@ def test_other_layouts_of_a_family_give_their_levels(save, table):
     assert (ue.serving_cell, ue.serving_rsrp_dbm, ue.neighbour_cell, ue.neighbour_rsrp_dbm) == (11, -80, [22], [-90])
 
 
+def test_a_nemo_export_need_not_name_its_technology(save):
+    info = riclab.trace_info(save("Time,Physical cell identity (pcell),RSRP (pcell)\n12:00:00.100,11,-80\n"))
+    assert (info.origin, info.mean_rsrp_dbm) == ("Keysight Nemo", -80)
+
+
+def counters_in(source, folder):
+    riclab.export_trace(source, folder / "kpm.csv", table="kpm")
+    return list(csv.DictReader((folder / "kpm.csv").read_text().splitlines()))
+
+
+def test_a_base_stations_summed_rate_is_not_given_as_the_mean_of_its_ues(save, tmp_path):
+    (row,) = counters_in(save("time,nof_ue,dl_brate,ul_brate\n1700000000000,3,250000,0\n"), tmp_path)
+    assert (row["RRC.ConnMean"], row["dl_brate"], "DRB.UEThpDl" in row) == ("3.0", "250000.0", False)
+
+
+def test_bytes_are_given_as_kilobits(save, tmp_path):
+    (row,) = counters_in(save(f"UEPDCPBytesDL,{OSC_2020}1000,-80,-90,0,11,22,2020-01-31 13:44:03\n"), tmp_path)
+    assert row["DRB.PdcpSduVolumeDL"] == "8.0"
+
+
 @pytest.mark.parametrize(
     ("table", "on_ues"),
     [
         ('Time (UNIX ms),E2 Node ID,X.Dist,DRB.UEThpDl (kbps),\n1700000000000,gNB:1,"[1, 2]",250,\n', False),
-        ("time,nof_ue,dl_brate,ul_brate\n1700000000000,3,250000,0\n", False),
         ("time;cc;pci;earfcn;rsrp;dl_brate\n1000;0;1;3400;-70;250000\n#eof\n", True),
     ],
 )
 def test_other_logs_of_a_testbed_give_their_throughput(save, tmp_path, table, on_ues):
-    riclab.export_trace(save(table), tmp_path / "kpm.csv", table="kpm")
-    (row,) = csv.DictReader((tmp_path / "kpm.csv").read_text().splitlines())
+    (row,) = counters_in(save(table), tmp_path)
     assert (row["DRB.UEThpDl"], "ue_id" in row) == ("250.0", on_ues)
 
 
@@ -196,6 +215,44 @@ def test_a_folder_with_a_file_per_ue_is_one_log_on_one_clock(tmp_path):
     (tmp_path / "3.csv").write_text("Timestamp,IMSI,tx_brate downlink\n1700000000000,1,2\n")
     with pytest.raises(InputError, match="its tables are of several kinds"):
         riclab.trace_info(tmp_path)
+
+
+def test_counters_that_name_no_cell_are_skipped(tmp_path, read_in_pieces):
+    (tmp_path / "cu-cp-cell-2.txt").write_text(f"{SINRS}1700000000000,7,2,10,3,5\n")
+    rows = "1700000000000,7,,5\n1700000000000,7,2,6\n"
+    (tmp_path / "du-cell-2.txt").write_text(f"timestamp,ueImsiComplete,nrCellId,DRB.UEThpDl.UEID\n{rows}")
+    read_in_pieces(1, 1000)
+    assert [row["DRB.UEThpDl"] for row in counters_in(tmp_path, tmp_path)] == ["6.0"]
+
+
+@pytest.mark.parametrize("rows", [2, 100])
+def test_cells_notes_and_sinr_do_not_depend_on_where_blocks_end(save, read_in_pieces, rows):
+    columns = 'time = "t"\ntime_unit = "s"\ncell = "on"\nrsrp_dbm = "level"\nsinr_db = "snr"\n'
+    columns += '[neighbours]\ncell = "n{i}"\nrsrp_dbm = "l{i}"'
+    table = (
+        "t,on,level,snr,n1,l1,n2,l2\n0,,,4,,,,\n0,5,-80,,8,-90,7,-90\n"
+        "1,5,-80,1,9,-90,,\n1,5,-80,,,,,\n2,6,-80,1,,,,\nEnd\n"
+    )
+    read_in_pieces(rows, 1000)
+    source = save(table, columns)
+    assert read_recording(source).cell_ids.tolist() == [5, 6, 8, 9, 7]
+    info = riclab.trace_info(source)
+    assert info.mean_sinr_db == (4 + 1 + 1) / 3
+    assert info.notes == ("Rows read: 4. Skipped: 1 (line 7) without a time; 1 (line 2) without a serving cell.",)
+
+
+@pytest.mark.parametrize("end", ["Mean,,", "Mean,,\n", "-81,2,17"])
+def test_an_unfinished_last_line_costs_only_itself(save, end):
+    columns = 'time = "t"\ntime_unit = "s"\ncell = "on"\nrsrp_dbm = "level"'
+    header, rows = ("level,on,t,x", "-80,1,170,0") if end[0] == "-" else ("t,on,level,x", "170,1,-80,0")
+    assert figures(riclab.trace_info(save(f"{header}\n{rows}\n{rows}\n{end}", columns))) == (2, 1, 0, 1, 0)
+
+
+def test_a_mistake_in_a_late_block_leaves_no_output(save, tmp_path, read_in_pieces):
+    read_in_pieces(2, 1000)
+    with pytest.raises(InputError, match=r"line 8: Level \(dBm\) 'weak' is not a number"):
+        riclab.import_trace(save(TABLE + "3,ann,A,LTE,weak\n", MAP), tmp_path / "out.mcap")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_ue_that_never_has_a_serving_cell_is_left_out(save):
@@ -233,6 +290,7 @@ def test_a_recorded_run_drives_a_closed_loop_and_has_its_o1_positions(tmp_path, 
         ),
         ("measTimeStampRf,nrCellIdentity,rsrp,x,y\n", None, "looks like O-RAN SC UE data, but has no column ue-id"),
         (SINRS + "1.7E+12,1,2,3,4,5\n", None, "line 2: timestamp '1.7E.12' has lost digits"),
+        ("time;nof_ue;dl_brate;ul_brate\n0;1;0.0;0.0\n", None, "line 2: time '0' is not Unix time"),
         (SINRS + "1700000000,1,2,3,4,5\n", None, "looks like Unix time in s"),
         (SINRS + "1700000000000,1.01012E+12,2,3,4,5\n", None, "ueImsiComplete .* may have lost digits"),
         (TABLE, MAP.replace('"phone"', '"phones"'), "ue: unknown column 'phones'; did you mean 'phone'"),

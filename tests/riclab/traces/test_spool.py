@@ -40,7 +40,7 @@ def test_a_table_whose_time_stands_still_is_refused():
 
 def test_a_full_temporary_folder_is_named():
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(RunError, match="set TMPDIR"):
+    with pytest.raises(RunError, match=r"File too large.*set TMPDIR"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
         try:
             spool.Spool().append(pl.DataFrame({"ms": range(10**6)}))

@@ -31,6 +31,7 @@ def read(tmp_path):
         "Walk in the park, at noon\n\nTime,Note,Level\n,,\n1,x,-80\n\n2,y,-90\n,,\n",
         '"Time","Note","Level"\n"1","x","-80"\n"2","y","-90"\n',
         'Time\tNote\tLevel\n1\t"x\t-80\n2\t"y\t-90\n',
+        "Time \uff08s\uff09,Level\n1,-80\n2,-90\n",
         "Time,Note,Level\n1,time,-80\n2,y,-90\n",
         "Time,4G,5G,6G,Level\n1,,,,-80\n2,,,,-90\n",
         "Level,Time\n-80,1,\n-90,2,extra\n",

@@ -45,8 +45,9 @@ def test_an_earlier_block_settles_the_decimal_mark_for_later_ones():
         return quantities(later, "x").to_list()
 
     assert second("2,5", "1.250") == second("2.5", "1,250") == [1250]
-    with pytest.raises(InputError, match="other rows have the other"):
-        second("1.250", "1.250,5")
+    for first in "1.250", "1.000":
+        with pytest.raises(InputError, match="other rows have the other"):
+            second(first, "1.250,5")
 
 
 def test_an_identity_keeps_its_code_in_any_block_and_spelling():

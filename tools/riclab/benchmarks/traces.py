@@ -19,6 +19,9 @@ DURATIONS_S = {100: 200, 1000: 50}
 """Of `urban-ring`, by its UEs."""
 TABLE_ROWS = 200_000
 
+_CLOCKS = ("CPU s", "s")
+"""The units of what `_timed` returns. Polars uses every core, so the two differ."""
+
 
 class Listener(XApp):
     async def on_start(self) -> None:
@@ -38,8 +41,10 @@ def measure(yardsticks: Yardsticks, repeats: int) -> Iterator[Row]:
         for name, write in ("one UE, 26 columns", _write_drive_test), ("20 UEs, 33 columns", _write_ue_data):
             write(table)
             work = partial(import_trace, table, trace, overwrite=True)
-            rates = [TABLE_ROWS / _timed(work)[0] for _ in range(repeats)]
-            yield Row.of(f"CSV import, {name}", "rows per CPU s", rates, [], "")
+            timings = [_timed(work) for _ in range(repeats)]
+            for clock, unit in enumerate(_CLOCKS):
+                rates = [TABLE_ROWS / times_s[clock] for times_s in timings]
+                yield Row.of(f"CSV import, {name}", f"rows per {unit}", rates, [], "")
 
 
 def _recording(trace: Path, ues: int, duration_s: int, repeats: int) -> Iterator[Row]:
@@ -50,7 +55,7 @@ def _recording(trace: Path, ues: int, duration_s: int, repeats: int) -> Iterator
         trace.unlink()
         plain.append(_timed(work))
         recorded.append(_timed(partial(work, record=trace)))
-    for clock, unit in enumerate(("CPU s", "s")):
+    for clock, unit in enumerate(_CLOCKS):
         peers = [{unit: times_s[clock]} for times_s in plain]
         yield Row.of(f"Run with --record, {ues} UEs", unit, [times_s[clock] for times_s in recorded], peers, unit)
 

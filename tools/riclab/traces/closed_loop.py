@@ -3,27 +3,25 @@
 One pass finds its cells, UEs and times. Each run then reads it again.
 """
 
-from collections import Counter
 from collections.abc import Iterator
-from tempfile import TemporaryFile
 
 import numpy as np
 import polars as pl
 
-from e2sim.recording import Levels, Recording, Samples, Track
+from e2sim.recording import Levels, Recording, Samples
 from ric_schemas.columns import BoolArray, Int64Array
 from ric_schemas.errors import InputError
 from riclab.traces.format import PCIS, POSITION, RECORDED_ORIGINS, UNKNOWN_CELL, Trace
-from riclab.traces.reported import Excerpt, Reports, excerpts
-from riclab.traces.spool import Spool, temporary_room
+from riclab.traces.played_times import PlayedTimes
+from riclab.traces.reported import Excerpt, Fixes, Reports, excerpts
+from riclab.traces.spool import Spool
+from riclab.traces.stored_track import stored_track
 
 MAX_CELLS = 10_000
 MAX_LINKS = 10_000_000
 """Cells times UEs."""
-MAX_GAP_MS = 30_000
 
 _NONE = np.empty(0, np.int64)
-_FIX = np.dtype([("ms", np.int64), ("position_m", np.float64, len(POSITION))])
 
 
 def recording_of(trace: Trace, altitude_m: float | None = None) -> Recording:
@@ -42,48 +40,9 @@ def recording_of(trace: Trace, altitude_m: float | None = None) -> Recording:
         levels=playback.levels,
         serving=playback.serving,
         notes=(*trace.notes, *survey.times.notes()),
-        track=playback.track(altitude_m),
+        track=stored_track(playback.fixes, len(survey.ues), altitude_m),
         has_rsrp=not trace.header.levels_are_sinr,
     )
-
-
-class _Times:
-    """The instants that are played: from the first level on, and without long pauses."""
-
-    def __init__(self) -> None:
-        self.last_ms = self._first_ms = -1
-        self._steps_ms: Counter[int] = Counter()
-        self._gap_ends_ms, self._cut_ms = list[int](), [0]
-        """The second is what has been cut out before each of the first, and after the last."""
-
-    def add(self, time_ms: Int64Array) -> None:
-        if self._first_ms < 0:
-            self.last_ms = self._first_ms = int(time_ms[0])
-        step_ms = np.diff(time_ms, prepend=self.last_ms)
-        self._steps_ms.update(step_ms[step_ms > 0].clip(max=MAX_GAP_MS).tolist())
-        gaps = step_ms > MAX_GAP_MS
-        self._gap_ends_ms += time_ms[gaps].tolist()
-        self._cut_ms += (self._cut_ms[-1] + (step_ms[gaps] - MAX_GAP_MS).cumsum()).tolist()
-        self.last_ms = int(time_ms[-1])
-
-    def played_ms(self, time_ms: Int64Array) -> Int64Array:
-        """A time within a gap stands still once the gap has lasted as long as it may."""
-        ends_ms, cut_ms = np.array([*self._gap_ends_ms, 2**62]), np.array([*self._cut_ms, self._cut_ms[-1]])
-        gaps = ends_ms.searchsorted(time_ms, "right")
-        played_ms: Int64Array = np.minimum(time_ms - cut_ms[gaps], (ends_ms - cut_ms[1:])[gaps]) - self._first_ms
-        return played_ms
-
-    def span_ms(self) -> int:
-        steps_ms, counts = np.array(sorted(self._steps_ms.items()) or [(1000, 1)]).T
-        middle = counts.cumsum().searchsorted([(counts.sum() - 1) // 2, counts.sum() // 2], "right")
-        return int(self.last_ms - self._first_ms - self._cut_ms[-1] + steps_ms[middle].mean())
-
-    def notes(self) -> list[str]:
-        if not (ends_ms := self._gap_ends_ms):
-            return []
-        return [
-            f"Gaps shortened to {MAX_GAP_MS // 1000} s: {len(ends_ms):,} (the first ends at {ends_ms[0] / 1000:g} s)."
-        ]
 
 
 class _Survey:
@@ -94,7 +53,7 @@ class _Survey:
         """Sorted ids, and when each UE was first heard."""
         self.firsts: list[Reports] = []
         self.pcis: dict[int, int] = {}
-        self.times = _Times()
+        self.times = PlayedTimes()
         self.fixes = Spool()
         self.has_silence = self._has_levels = self._has_choice = False
         self._trace = trace
@@ -183,38 +142,13 @@ class _Playback:
                 ue, known = _places(self._survey.ues, ue_id)
                 yield Samples(self._survey.times.played_ms(ms[known]), ue[known], key[known], rsrp_dbm[known])
 
-    def track(self, altitude_m: float | None) -> Track | None:
-        """It lies in a temporary file, which the system reads as it is needed."""
-        survey = self._survey
-        counts = np.zeros(len(survey.ues), np.int64)
-        for ue, _ in self._fixes():
-            counts += np.bincount(ue, minlength=len(counts))
-        if not counts.any():
-            return None
-        ends = counts.cumsum() - counts
-        with temporary_room(), TemporaryFile() as file:
-            for ue, fixes in self._fixes():
-                if altitude_m is not None:
-                    fixes["position_m"][:, 2] = altitude_m
-                ues, starts = np.unique(ue, return_index=True)
-                for index, own in zip(ues.tolist(), np.split(fixes, starts[1:]), strict=False):
-                    file.seek(ends[index] * _FIX.itemsize)
-                    file.write(own.tobytes())
-                    ends[index] += len(own)
-            file.flush()
-            stored = np.asarray(np.memmap(file, _FIX, "r"))
-        rows = {ue: slice(ends[ue] - counts[ue], ends[ue]) for ue in np.flatnonzero(counts).tolist()}
-        return Track(stored["ms"], stored["position_m"], rows)
-
-    def _fixes(self) -> Iterator[tuple[Int64Array, np.ndarray]]:
-        """Some at a time, sorted by UE."""
+    def fixes(self) -> Iterator[Fixes]:
         for (frame,) in self._survey.fixes:
-            frame = frame.sort("ue", maintain_order=True)
             ue, known = _places(self._survey.ues, frame["ue"].to_numpy())
-            fixes = np.empty(frame.height, _FIX)
-            fixes["ms"] = self._survey.times.played_ms(frame["ms"].to_numpy())
-            fixes["position_m"] = frame.select(POSITION).to_numpy()
-            yield ue[known], fixes[known]
+            frame = frame.filter(known)
+            yield Fixes(
+                self._survey.times.played_ms(frame["ms"].to_numpy()), ue[known], frame.select(POSITION).to_numpy()
+            )
 
 
 def _heard(reports: Reports) -> BoolArray:

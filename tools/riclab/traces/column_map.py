@@ -53,6 +53,8 @@ class ColumnMap(Model):
     time: Name
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     """For times that are numbers."""
+    unix_time: bool = False
+    """Whether they must count from 1970. Another tool may write the same header over a count of its own."""
     ue: Column = ()
     cell: Column = ()
     technology: Column = ()

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from riclab.traces.format import PCIS, UNKNOWN_CELL, Header
-from riclab.traces.log import LTE, NR, Log, Stretches
+from riclab.traces.log import LTE, NR, Log, Stretches, shaped
 from riclab.traces.spool import Sorter
 from riclab.traces.table import Tally
 
@@ -40,7 +40,7 @@ class DriveTest:
 
     def add(self, serving: pl.DataFrame, listed: pl.DataFrame | None) -> None:
         """Both have `_LISTED`, null where unknown. In place of `slot`, `serving` has the key: `node` and `sector`."""
-        listed = pl.DataFrame(schema=_LISTED) if listed is None else listed.select(list(_LISTED))
+        listed = pl.DataFrame(schema=_LISTED) if listed is None else shaped(listed, _LISTED)
         self._sorter.add(serving, listed)
         self._serving_kinds = _counted(self._serving_kinds, serving, _KIND, pl.col("row"))
         self._listed_kinds = _counted(self._listed_kinds, listed, _SHOWN, pl.col("row") + pl.col("slot") / 100)
@@ -80,8 +80,7 @@ class DriveTest:
             )
             rows = self._with_levels(rows, entries).with_columns(heard_dbm="rsrp_dbm", ue=_ONE_UE)
             stretches.add(rows, entries.join(cells.select("heard_as", "cell"), on="heard_as"), _NO_KPM)
-        remarks = dict(self._remarks.items())
-        notes += [f"{kind}: {remarks[kind]}." for kind in (_ANCHORED, _TORN, _UNHEARD) if kind in remarks]
+        notes += [f"{kind}: {count}." for kind, count in self._remarks.items()]
         return Log(header.model_copy(update={"notes": tuple(notes)}), pcis, stretches)
 
     def _with_levels(self, rows: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:

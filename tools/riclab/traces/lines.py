@@ -20,6 +20,8 @@ MAX_BYTES = 50 * 10**9
 LINE = "#line"
 """The column of line numbers. No plain name looks like it."""
 PADDING = " \t\"'\xa0\ufeff\0"
+UNIT = r"\s*[(\[\uff08\uff3b][^()\[\]]*[)\]\uff09\uff3d]"
+"""After a column's name, in brackets that may be full-width."""
 
 _SEPARATORS = "\t;,|"
 _UNIT_SEPARATOR = "\x1f"
@@ -156,7 +158,7 @@ def _lines(block: bytes) -> pl.DataFrame:
 
 def _headers(records: pl.DataFrame, marker: str) -> pl.DataFrame:
     edge, name = f"[{_SEPARATORS}{_UNIT_SEPARATOR}]", "[ _.-]?".join(plain(marker))
-    padded = rf"[#{PADDING}]*{name}(?: *[(\[][^()\[\]]*[)\]])?[{PADDING}]*"
+    padded = rf"[#{PADDING}]*{name}(?:{UNIT})?[{PADDING}]*"
     # The first search is quick, and leaves little for the second.
     for pattern in name, f"^{padded}{edge}|{edge}{padded}({edge}|$)":
         records = records.filter(records["text"].str.contains(f"(?i){pattern}"))

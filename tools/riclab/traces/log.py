@@ -69,7 +69,7 @@ class Stretches:
         most = int(np.bincount(levels["report"]).max(initial=0))
         self.most_levels = min(max(self.most_levels, most), MAX_NEIGHBOURS)
         levels = levels.filter(pl.col("rank") < MAX_NEIGHBOURS)
-        self._spool.append(_shaped(rows, _ROW_COLUMNS), _shaped(last, _REPORT_COLUMNS), levels, kpm)
+        self._spool.append(shaped(rows, _ROW_COLUMNS), shaped(last, _REPORT_COLUMNS), levels, kpm)
 
     def __iter__(self) -> Iterator[Stretch]:
         return (Stretch(*frames) for frames in self._spool)
@@ -86,7 +86,7 @@ class Log:
     on_cells: bool = False
 
 
-def _shaped(frame: pl.DataFrame, columns: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+def shaped(frame: pl.DataFrame, columns: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
     """Exactly these columns, null where the frame lacks them."""
     absent = {name: pl.lit(None) for name in columns if name not in frame}
     return frame.with_columns(**absent).select(pl.col(name).cast(dtype) for name, dtype in columns.items())
@@ -95,7 +95,7 @@ def _shaped(frame: pl.DataFrame, columns: Mapping[str, type[pl.DataType]]) -> pl
 def _levels(reports: pl.DataFrame, serving: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     """One level per report and cell: that of the last row, its own before its list's, and else the strongest."""
     heard = pl.concat(
-        _shaped(frame, _LEVEL_COLUMNS).drop_nulls("heard_dbm").with_columns(pl.col("row") * 2 + own)
+        shaped(frame, _LEVEL_COLUMNS).drop_nulls("heard_dbm").with_columns(pl.col("row") * 2 + own)
         for own, frame in enumerate((listed, serving))
     ).join(reports.select("ms", "ue").with_row_index("report"), on=["ms", "ue"], maintain_order="left")
     report, row, cell, level_dbm = (heard[name].to_numpy() for name in ("report", "row", "cell", "heard_dbm"))

@@ -45,7 +45,7 @@ def _lacking(preset: ColumnMap, lines: list[set[str]]) -> list[str]:
 
 def _read_mapped(path: Path, columns: ColumnMap) -> Log:
     log = MappedLog(path)
-    return log.finish(columns, log.read(path, columns)[1])
+    return log.finish(columns, log.read(path, columns).notes)
 
 
 def _read_folder(folder: Path) -> Log:
@@ -64,15 +64,13 @@ def _read_folder(folder: Path) -> Log:
     rows, notes, empty = [0, 0], [], []
     for path, preset in sorted(known.items(), key=lambda item: not item[1].has_levels):
         try:
-            count, remarks = log.read(
-                path, preset, only_counters=bool(serving and serving.has_levels > preset.has_levels)
-            )
+            file = log.read(path, preset, only_counters=bool(serving and serving.has_levels > preset.has_levels))
         except NoRows:
             empty.append(path.name)
             continue
         serving = serving or preset
-        rows[not preset.has_levels] += count
-        notes += [f"{path.name}: {note}" for note in remarks if not note.endswith("Skipped: none.")]
+        rows[not preset.has_levels] += file.rows
+        notes += [f"{path.name}: {note}" for note in file.notes if not note.endswith("Skipped: none.")]
     if not serving:
         wanted = "ns-O-RAN's cu-cp-cell-N.txt or du-cell-N.txt, or a .csv file of a known kind that names its UEs"
         raise InputError(f"{folder}: no table there has rows; a folder needs {wanted}")

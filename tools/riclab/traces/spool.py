@@ -28,7 +28,8 @@ def temporary_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"{gettempdir()}: {error.strerror}; set TMPDIR to a folder with more room") from None
+        cause = error.strerror or error  # Those that polars raises have only a message.
+        raise RunError(f"{gettempdir()}: {cause}; set TMPDIR to a folder with more room") from None
 
 
 class Spool:
@@ -64,7 +65,7 @@ class Spool:
 class Sorter:
     """Takes frames with a column `ms` in any order, and gives them back as stretches of time, earliest first.
 
-    A stretch has whole instants, and is not sorted within. Items have the same kinds of frames, and some rows.
+    A stretch has whole instants, and is not sorted within. Items have the same kinds of frames.
     """
 
     def __init__(self, path: Path) -> None:
@@ -75,6 +76,8 @@ class Sorter:
 
     def add(self, *frames: pl.DataFrame) -> None:
         time_ms = pl.concat(frame["ms"] for frame in frames).to_numpy()
+        if not len(time_ms):
+            return
         if time_ms.min() >= self._latest_ms:
             self._spool.append(*frames)
             self._starts_ms.append(time_ms.min())

@@ -33,12 +33,13 @@ class Tally:
         self._counts: dict[str, tuple[int, int]] = {}
 
     def add(self, kind: str, lines: pl.Series) -> None:
+        """Kinds keep the order of these calls, also of those with no lines."""
+        count, first = self._counts.setdefault(kind, (0, 0))
         if len(lines):
-            count, first = self._counts.get(kind, (0, lines[0]))
-            self._counts[kind] = count + len(lines), first
+            self._counts[kind] = count + len(lines), first or lines[0]
 
     def items(self) -> list[tuple[str, str]]:
-        return [(kind, _located(*counted)) for kind, counted in self._counts.items()]
+        return [(kind, _located(count, first)) for kind, (count, first) in self._counts.items() if count]
 
 
 @dataclass
@@ -97,9 +98,10 @@ class Table:
         return Table(self.path, pl.concat(frames).collect(engine="in-memory"), groups=groups)
 
     def skip(self, which: pl.Series, reason: str) -> None:
+        self.skips.add(reason, self.rows[LINE].filter(which))
         if which.any():
-            self.skips.add(reason, self.rows[LINE].filter(which))
             self.rows = self.rows.filter(~which)
+            self.open_column = None if which[-1] else self.open_column
 
     def skip_short_rows(self, names: Collection[str]) -> None:
         """Leave out the rows that end before, or perhaps inside, one of these columns."""

@@ -98,6 +98,11 @@ def counted_ms(table: Table, name: str, unit_ms: float, at_the_start: bool = Tru
     return time_ms.round().cast(pl.Int64)
 
 
+def require_unix_time(table: Table, name: str, time_ms: pl.Series) -> None:
+    if (early := time_ms < _UNIX_TIMES["ms"][0]).any():
+        raise table.mistake(name, early, "is not Unix time; give its unit in a map, with --columns MAP.toml")
+
+
 class Timeline:
     """When the rows of one UE are played: in file order, whatever its clock did."""
 
@@ -161,7 +166,7 @@ def _clock_ms() -> pl.Expr:
 
 def _days(dates: pl.Series, order: str) -> pl.Series:
     """Days since 1970, taking `order` for the dates that do not show their own."""
-    date = pl.first().str.replace_all(r"\W+", "-")
+    date = pl.first().str.replace_all(r"\W+", "-").str.strip_chars("-")
     year_first = date.str.extract(r"^(\d{4}-.*)").str.to_date(_DATE_ORDERS[0], strict=False)
     others = (date.str.to_date(form, strict=False) for form in (*_CLEAR_DATES, order))
     return dates.to_frame().select(pl.coalesce(year_first, *others).cast(pl.Int64)).to_series()

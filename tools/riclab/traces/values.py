@@ -38,7 +38,7 @@ def quantities(table: Table, name: str) -> pl.Series:
     values = table.padded(name).cast(pl.Float64, strict=False)
     mark = table.decimal_marks.get(name)
     if table.separator != ";" and mark != "," and not _has_odd_numbers(table.padded(name), values):
-        if not mark and (values.floor() < values).any():
+        if not mark and table.padded(name).str.contains(".", literal=True).any():
             table.decimal_marks[name] = "."
         return _floats(table, name, values, lambda text: text)
 

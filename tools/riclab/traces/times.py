@@ -147,7 +147,9 @@ class Span:
 
 def _usual_times_ms(column: pl.Series) -> pl.Series | None:
     if (start := re.match(r"\d{4}.\d\d.\d\d(.)", column[0] or "")) and (form := _USUAL_TIMES.get(start[1])):
-        times = column.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        # A cache pays only where many rows share a time.
+        repeats = column.head(100).n_unique() < 50
+        times = column.str.to_datetime(form, time_unit="us", strict=False, cache=repeats)
         return None if times.has_nulls() else (times.to_physical() + 500) // 1000
     return None
 

@@ -25,8 +25,8 @@ from riclab.learning.seeds import EVALUATION_SEEDS
 from riclab.learning.site import SimulatedSite
 from riclab.results import EntryResult, Estimate
 
-SITE_SEEDS = (0, *range(10, 18))
-"""The default site, and eight that played no part in any tuning."""
+SITE_SEEDS = (*range(6), *range(10, 18))
+"""The last eight played no part in any tuning."""
 HEX_SEEDS = 30
 HORIZONS_S = np.array([0.1, 1, 4, 8])
 COLUMNS = {

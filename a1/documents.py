@@ -16,6 +16,10 @@ MAX_BYTES = 4 * 2**20
 MAX_NESTING = 64
 MAX_INTEGER = 2**64
 
+_CONTAINERS = frozenset({dict, list})
+# Searching the text for what may be a bad number is much quicker than looking at each value.
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_LONG_INTEGER = b"0" * len(str(MAX_INTEGER))
 _ID = re.compile(r"(?!\.\.?\Z)[^/\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
@@ -65,22 +69,23 @@ class Document:
         # NaN gets through the parser, so that its refusal can name the path.
         value = parse(text, allow_inf_nan=True)
         nesting, value_count = _measure(value)
+        if nesting > MAX_NESTING:
+            _refuse_excess(value, ())
         compact = to_json(value)
         if len(compact) > max_bytes:
             raise Invalid(f"the JSON has {len(compact)} bytes, and the limit is {max_bytes}")
+        if b"NaN" in compact or b"Infinity" in compact or _LONG_INTEGER in compact.translate(_DIGITS_AS_ZERO):
+            _refuse_excess(value, ())
         return Document(value, compact.decode(), nesting, value_count)
 
 
 def _measure(value: Any) -> tuple[int, int]:
     """The nesting and the number of values. Going level by level is several times quicker than recursion."""
-    level, nesting, count, suspect = [value], -1, 0, False
+    level, nesting, count = [value], -1, 0
     while level:
         nesting, count = nesting + 1, count + len(level)
-        suspect = suspect or not all(abs(each) <= MAX_INTEGER for each in level if type(each) in (float, int))
-        dicts = [each.values() for each in level if type(each) is dict]
-        level = list(chain(*dicts, *[each for each in level if type(each) is list]))
-    if suspect or nesting > MAX_NESTING:
-        _refuse_excess(value, ())
+        inner = [each.values() if type(each) is dict else each for each in level if type(each) in _CONTAINERS]
+        level = list(chain.from_iterable(inner))
     return nesting, count
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ric_schemas.kernels import F as F
-from ric_schemas.kernels import kernel as kernel
+from ric_schemas.kernels import kernel
 
 f32 = np.float32
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from e2sim.ran.channel import ChannelMap
-from e2sim.ran.compiled import db_to_linear, f32, kernel
+from e2sim.ran.compiled import db_to_linear, f32
 from e2sim.ran.layout import Cells
 from e2sim.ran.mobility import Mobility
 from e2sim.ran.recorded_flights import RecordedFlights
@@ -15,6 +15,7 @@ from e2sim.recording import START_MS, Recording
 from e2sim.scenario import Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.flights import FiledPlan
+from ric_schemas.kernels import kernel
 
 FILTER_PERIOD_MS = 200
 """TS 38.331 clause 5.5.3.2 states the filter's weight for samples this far apart."""

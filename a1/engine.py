@@ -29,6 +29,7 @@ class Engine:
 
     def __init__(self, schema: dict[str, Any], draft: str) -> None:
         self._schema, self._draft = schema, draft
+        schema = json.loads(json.dumps(schema), parse_float=_integer_if_whole)
         # The library tells a pattern's size only by refusing it.
         for size in _PATTERN_BYTES:
             try:
@@ -68,6 +69,12 @@ def fault_of(error: jsonschema_rs.ValidationError) -> Fault:
 def require_quick_to_compile(schema: dict[str, Any], draft: str) -> None:
     """Raises TimeoutError. Any other fault is left for `Engine` to find."""
     _run_apart(schema, draft)
+
+
+def _integer_if_whole(text: str) -> float:
+    """It means the same, and the library checks a bound of 1000 six times as fast as one of 1000.0."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
 
 
 def _never_fetch(uri: str) -> NoReturn:

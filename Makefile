@@ -1,3 +1,4 @@
+SHELL := bash
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -7,9 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock -
 
 install: $(VENV)/.installed
 
+# The ZeroMQ check runs beside the comparison, and its output waits in the pipe.
 demo: $(VENV)/.installed
-	$(BIN)/riclab compare --out demo
-	$(BIN)/python examples/same_kpis_over_zmq.py
+	set -o pipefail; $(BIN)/python examples/same_kpis_over_zmq.py | { $(BIN)/riclab compare --out demo </dev/null && cat; }
 	@echo "Open $(CURDIR)/demo/report.html"
 
 # Tests of the live platform start up to ten processes that keep real time, so they get the machine to themselves.

@@ -58,7 +58,7 @@ def bench(
     repeats: Annotated[int, Option(min=1, max=100, help="Each figure is the median of this many.")] = 3,
     as_json: options.Json = False,
 ) -> None:
-    """Time riclab on this machine. All parts together take about eight minutes."""
+    """Time riclab on this machine. All parts together take about seven minutes."""
     from riclab.cli.tables import show, table
 
     configure_logging("error")

@@ -4,10 +4,10 @@ import math
 
 from e2sim.ran.interference import OUTAGE_SINR
 from e2sim.ran.state import EXECUTING, REESTABLISHING, Records
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place
 
 
-@kernel
+@in_place
 def account(ues: Records, counters: Records, cell_counters: Records, span_ms: int) -> None:
     """Account for a span of time in which no level and no connection changes."""
     for index in range(len(ues)):

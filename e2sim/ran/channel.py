@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from e2sim.ran.antenna import Antennas
@@ -26,7 +27,7 @@ from e2sim.ran.pathloss import (
 )
 from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Channel, Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place, inlined
 
 # The leading bits of a float are its logarithm, near enough. Those of the squared distance pick one of 64 bins per
 # doubling of distance.
@@ -39,11 +40,11 @@ _STEPS_PER_M = 8
 _HEIGHTS_M = np.r_[GROUND_HEIGHT_M : 6 : 1 / _STEPS_PER_M, 6:23:0.5, 23 : MAX_HEIGHT_M + 1]
 _ROW_OF_STEP = np.searchsorted(_HEIGHTS_M * _STEPS_PER_M, np.arange(MAX_HEIGHT_M * _STEPS_PER_M + 1)).astype(np.uint32)
 _CERTAIN = 1e6
-_ALL_OUTDOORS = np.empty(0)
 _UES_AT_ONCE = 64
 _UES_AHEAD = 2
 _LOS_DB, _NLOS_DB, _LOS_MARGIN, _LOS_SIGMA_DB, _NLOS_SIGMA_DB = range(5)
-_LOS_SHADOWING, _NLOS_SHADOWING, _LOS_STATE = range(3)
+_FIELDS = 3
+_LOS_SHADOWING, _NLOS_SHADOWING, _LOS_STATE = range(_FIELDS)
 
 # The calibrated form. docs/calibration.md compares it with field logs.
 LOS_STATE_M = 200.0
@@ -90,8 +91,7 @@ class ChannelMap:
             self._points_per_m,
             float(settings.site_correlation),
             self._ground_m,
-            math.sqrt(20 * scenario.radio.carrier_ghz * 1e9 / LIGHT_M_S),
-            is_standard,
+            math.sqrt(20 * scenario.radio.carrier_ghz * 1e9 / LIGHT_M_S) if is_standard else None,
             f32(INDOOR_SHADOWING_DB[settings.model] if settings.shadowing_db is None else settings.shadowing_db),
         )
 
@@ -103,7 +103,11 @@ class ChannelMap:
         position = position_m.astype(f32, order="C")
         cell_site = self.deployment.cell_site
         level_dbm = np.empty((len(cell_site), position.shape[1]), f32)
-        _isotropic_levels(level_dbm, position, _ALL_OUTDOORS if depth_m is None else depth_m, *self._model)
+        sites = len(self._site_m)
+        drawn = np.empty((_FIELDS, sites + 1), f32)
+        bins = np.empty(sites, np.uint32)
+        batch_db = np.empty((sites, _UES_AT_ONCE), f32)
+        _isotropic_levels(level_dbm, position, depth_m, drawn, bins, batch_db, *self._model)
         if self._antennas:
             self._antennas.add_gain(level_dbm, position)
         return level_dbm
@@ -150,11 +154,14 @@ def _tabulate(scenario: Scenario) -> Float32Array:
     return table
 
 
-@kernel
+@in_place
 def _isotropic_levels(
     level_dbm: Float32Array,
     position_m: Float32Array,
-    depth_m: Float64Array,
+    depth_m: Float64Array | None,
+    drawn: Float32Array,
+    bins: NDArray[np.uint32],
+    batch_db: Float32Array,
     site_m: Float32Array,
     cell_site: Int64Array,
     power_dbm: Float32Array,
@@ -163,63 +170,62 @@ def _isotropic_levels(
     points_per_m: Float64Array,
     site_correlation: float,
     ground_m: float,
-    sharpness: float,
-    is_standard: bool,
+    sharpness: float | None,
     indoor_sigma_db: np.float32,
 ) -> None:
-    """Look-ups and arithmetic have separate loops over the sites, so that the arithmetic is vectorised."""
+    """Look-ups and arithmetic have separate loops over the sites, so that the arithmetic is vectorised.
+
+    `drawn` (fields, sites + 1), `bins` (sites,) and `batch_db` (sites, UEs at once) are working space. `sharpness` is
+    None in the calibrated form. The code for an argument that is None is not compiled.
+    """
     sites = site_m.shape[1]
     ues = position_m.shape[1]
-    loss_db = np.empty(sites + 1, f32)
-    los_db = np.empty(sites + 1, f32)
-    margin = np.empty(sites + 1, f32)
-    bins = np.empty(sites, np.uint32)
-    batch_db = np.empty((sites, _UES_AT_ONCE), f32)
+    # Each starts as its field's value at the UE.
+    los_db = drawn[_LOS_SHADOWING]
+    loss_db = drawn[_NLOS_SHADOWING]
+    margin = drawn[_LOS_STATE]
     # LOS is likeliest in the nearest bin.
     ground_has_los = table[0, 0, _LOS_MARGIN] > -_CERTAIN
     for ue in range(ues):
         ahead = min(ue + _UES_AHEAD, ues - 1)
-        aloft = int(position_m[2, ahead] > ground_m)
-        for kind in range(len(fields)):
+        aloft = np.uint64(position_m[2, ahead] > ground_m)
+        for kind in range(_FIELDS):
             if kind == _NLOS_SHADOWING or aloft or ground_has_los:
                 scale = points_per_m[aloft, kind]
-                prefetch_sample(fields, kind, position_m[0, ahead] * scale, position_m[1, ahead] * scale)
+                prefetch_sample(fields[kind], position_m[0, ahead] * scale, position_m[1, ahead] * scale)
 
         x, y, z = position_m[0, ue], position_m[1, ue], position_m[2, ue]
+        aloft = np.uint64(z > ground_m)
+        for kind in range(_FIELDS):
+            if kind == _NLOS_SHADOWING or aloft or ground_has_los:
+                scale = points_per_m[aloft, kind]
+                correlation = 0.0 if aloft or kind == _LOS_STATE else site_correlation
+                sample(fields[kind], x * scale, y * scale, correlation, drawn[kind])
+
         row = _ROW_OF_STEP[min(max(math.ceil(z * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)]
-        aloft = int(z > ground_m)
-        is_indoor = len(depth_m) > 0 and depth_m[ue] > 0
-        correlation = 0.0 if aloft else site_correlation
+        is_indoor = False if depth_m is None else depth_m[ue] > 0
         for site in range(sites):
             dx, dy = x - site_m[0, site], y - site_m[1, site]
             bins[site] = _bin(dx * dx + dy * dy)
-
-        scale = points_per_m[aloft, _NLOS_SHADOWING]
-        sample(fields, _NLOS_SHADOWING, x * scale, y * scale, correlation, loss_db)
         for site in range(sites):
             sigma_db = indoor_sigma_db if is_indoor else table[row, bins[site], _NLOS_SIGMA_DB]
             loss_db[site] = table[row, bins[site], _NLOS_DB] + sigma_db * loss_db[site]
 
         if aloft or ground_has_los:
-            scale = points_per_m[aloft, _LOS_SHADOWING]
-            sample(fields, _LOS_SHADOWING, x * scale, y * scale, correlation, los_db)
-            scale = points_per_m[aloft, _LOS_STATE]
-            sample(fields, _LOS_STATE, x * scale, y * scale, 0.0, margin)
             for site in range(sites):
                 sigma_db = indoor_sigma_db if is_indoor else table[row, bins[site], _LOS_SIGMA_DB]
                 los_db[site] = table[row, bins[site], _LOS_DB] + sigma_db * los_db[site]
                 outdoor_bin = bins[site]
-                if is_indoor:
+                if depth_m is not None and is_indoor:
                     # The LOS probability is that of the building's wall.
                     outdoor_m = max(math.hypot(x - site_m[0, site], y - site_m[1, site]) - depth_m[ue], 0)
                     outdoor_bin = _bin(f32(outdoor_m**2))
                 margin[site] += table[row, outdoor_bin, _LOS_MARGIN]
-            if is_standard:
-                for site in range(sites):
-                    loss_db[site] = _standard_blend(los_db[site], loss_db[site], f32(sharpness) * margin[site])
-            else:
-                for site in range(sites):
+            for site in range(sites):
+                if sharpness is None:
                     loss_db[site] = _calibrated_blend(los_db[site], loss_db[site], margin[site])
+                else:
+                    loss_db[site] = _standard_blend(los_db[site], loss_db[site], f32(sharpness) * margin[site])
 
         # The cells' rows lie far apart in memory, so they are written for a batch of UEs at a time.
         column = ue % _UES_AT_ONCE
@@ -234,14 +240,14 @@ def _isotropic_levels(
                     level_dbm[cell, first + np.uint64(each)] = cell_dbm - batch_db[site, each]
 
 
-@kernel
+@inlined
 def _bin(distance_m2: Any) -> np.uint32:
     """The table's column for a squared ground distance."""
     leading_bits: Any = f32(distance_m2).view(np.int32) >> _BIN_SHIFT
     return np.uint32(min(max(leading_bits - _FIRST_BIN, 0), _BINS - 1))
 
 
-@kernel
+@inlined
 def _standard_blend(los_db: Any, nlos_db: Any, sharpened_margin: Any) -> Any:
     """The soft LOS state of TR 38.901: equation 7.6-18 gives the share, and 7.6-19 weighs the amplitudes by it."""
     share = f32(0.5) + atan2_deg(sharpened_margin, f32(1)) * f32(1 / 180)
@@ -249,7 +255,7 @@ def _standard_blend(los_db: Any, nlos_db: Any, sharpened_margin: Any) -> Any:
     return nlos_db - f32(10) * np.log10(weight * db_to_linear(nlos_db - los_db) + (f32(1) - weight))
 
 
-@kernel
+@inlined
 def _calibrated_blend(los_db: Any, nlos_db: Any, margin: Any) -> Any:
     """A straight ramp in dB. Unlike a gentler arctangent it has no tails, so most links are purely LOS or NLOS."""
     share = min(max(f32(LOS_SHARE_AT_BOUNDARY) + margin * f32(1 / LOS_RAMP), f32(0)), f32(1))

@@ -11,17 +11,17 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place, inlined
 
 f32 = np.float32
 
 
-@kernel
+@in_place
 def start_numba() -> None:
     """The first kernel that a process calls takes 0.3 s to load. Call this while another thread has work to do."""
 
 
-@kernel
+@inlined
 def db_to_linear(db: Any) -> Any:
     """10^(db/10) in float32, within 0.0001 dB between -370 and 370 dB. NaN stays NaN."""
     octaves = db * f32(0.33219281)
@@ -33,7 +33,7 @@ def db_to_linear(db: Any) -> Any:
     return fraction * np.int32(exponent << np.int32(23)).view(np.float32)
 
 
-@kernel
+@inlined
 def atan2_deg(y: Any, x: Any) -> Any:
     """The angle of (x, y) in float32 degrees, within 0.001 (Abramowitz and Stegun 4.4.47)."""
     ax, ay = abs(x), abs(y)

@@ -47,8 +47,8 @@ def _amplitude_spectrum(exponent: int) -> Float32Array:
 
 
 @inlined
-def sample(fields: Float32Array, kind: int, x: float, y: float, correlation: float, out: Float32Array) -> None:
-    """Fill `out` (sites + 1,) with each site's value at a place that is given in grid points."""
+def sample(field: Float32Array, x: float, y: float, correlation: float, out: Float32Array) -> None:
+    """Fill `out` (sites + 1,) with each site's value of one kind of field, at a place that is given in grid points."""
     left = math.floor(x)
     low = math.floor(y)
     x0, x1 = np.uint64(left % POINTS), np.uint64((left + 1) % POINTS)
@@ -56,8 +56,8 @@ def sample(fields: Float32Array, kind: int, x: float, y: float, correlation: flo
     u, v = f32(x - left), f32(y - low)
     a, b, c, d = (f32(1) - u) * (f32(1) - v), u * (f32(1) - v), (f32(1) - u) * v, u * v
     for layer in range(len(out)):
-        value = a * fields[kind, y0, x0, layer] + b * fields[kind, y0, x1, layer] + c * fields[kind, y1, x0, layer]
-        out[layer] = value + d * fields[kind, y1, x1, layer]
+        value = a * field[y0, x0, layer] + b * field[y0, x1, layer] + c * field[y1, x0, layer]
+        out[layer] = value + d * field[y1, x1, layer]
     if correlation:
         own = f32(math.sqrt(1 - correlation))
         common = f32(math.sqrt(correlation)) * out[-1]
@@ -66,11 +66,12 @@ def sample(fields: Float32Array, kind: int, x: float, y: float, correlation: flo
 
 
 @inlined
-def prefetch_sample(fields: Float32Array, kind: int, x: float, y: float) -> None:
+def prefetch_sample(field: Float32Array, x: float, y: float) -> None:
     """Start to load what `sample` will read at this place. Otherwise it spends most of its time waiting."""
-    kind_bytes, row_bytes, point_bytes, _ = fields.strides
-    corner = kind * kind_bytes + math.floor(y) % POINTS * row_bytes + math.floor(x) % POINTS * point_bytes
-    address = np.int64(fields.ctypes.data) + corner
+    row_bytes = field.strides[0]
+    point_bytes = field.strides[1]
+    corner = math.floor(y) % POINTS * row_bytes + math.floor(x) % POINTS * point_bytes
+    address = np.int64(field.ctypes.data) + corner
     for offset in range(0, 2 * point_bytes + _CACHE_LINE_BYTES - 1, _CACHE_LINE_BYTES):
         prefetch(address + offset)
         prefetch(address + offset + row_bytes)

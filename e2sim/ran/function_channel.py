@@ -112,5 +112,5 @@ def _sample_sites(fields: Float32Array, points: Float64Array, correlation: Float
     """(sites, places) of the first kind of field, at `points` (2, places)."""
     values = np.empty((points.shape[1], fields.shape[3]), np.float32)
     for place in range(len(values)):
-        sample(fields, 0, points[0, place], points[1, place], correlation[place], values[place])
+        sample(fields[0], points[0, place], points[1, place], correlation[place], values[place])
     return values[:, :-1].T

@@ -13,7 +13,7 @@ from e2sim.ran.layout import Cells
 from e2sim.ran.state import Records, record_type
 from e2sim.scenario import CARRIERS, Radio
 from ric_schemas.columns import Float32Array, Float64Array
-from ric_schemas.kernels import inlined, kernel
+from ric_schemas.kernels import in_place, inlined
 
 OUTAGE_SINR = 10 ** (-8 / 10)
 # The attenuated Shannon bound of TR 36.942 annex A.
@@ -57,6 +57,7 @@ class Interference:
 
     def update(self, rsrp_dbm: Float32Array) -> None:
         """Take the levels (cells, ues) of a new measurement, and the present `load`."""
+        self.total_mw.fill(0)
         _add_up(rsrp_dbm, self.load, self.links, self.coupling, self.total_mw)
 
 
@@ -68,7 +69,7 @@ def _coupling(bands: Records) -> Float64Array:
     return coupling
 
 
-@kernel
+@inlined
 def sinr(rsrp_dbm: np.float32, total_mw: float, link: Any) -> float:
     """The linear SINR of a cell that a UE receives at `rsrp_dbm`, with `total_mw` in that cell's band."""
     signal_mw = db_to_linear(rsrp_dbm)
@@ -81,7 +82,7 @@ def sinr_in(cell: int, ue: int, rsrp_dbm: Float32Array, total_mw: Float64Array, 
     return sinr(rsrp_dbm[cell, ue], total_mw[links[cell].band, ue], links[cell])
 
 
-@kernel
+@inlined
 def rate_kbps(linear_sinr: float, link: Any) -> float:
     """The rate of a UE that has all of a cell's PRBs."""
     if not linear_sinr >= LOWEST_SINR:
@@ -90,11 +91,10 @@ def rate_kbps(linear_sinr: float, link: Any) -> float:
     return bit_hz * link.bandwidth_khz  # type: ignore[no-any-return]
 
 
-@kernel
+@in_place
 def _add_up(
     rsrp_dbm: Float32Array, load: Float64Array, links: Records, coupling: Float64Array, total_mw: Float64Array
 ) -> None:
-    total_mw[:] = 0
     for cell in range(len(rsrp_dbm)):
         links[cell].load = 0.0 if links[cell].silent else load[cell]
         for band in range(len(total_mw)):

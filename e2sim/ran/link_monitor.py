@@ -16,7 +16,7 @@ from e2sim.ran.procedures import set_link
 from e2sim.ran.radio import RadioSource
 from e2sim.ran.state import NEVER, PREPARING, Records
 from ric_schemas.columns import Float32Array, Float64Array
-from ric_schemas.kernels import inlined, kernel
+from ric_schemas.kernels import in_place, inlined
 
 QOUT_WINDOW_MS = 200
 QIN_WINDOW_MS = 100
@@ -98,14 +98,14 @@ class LinkMonitor:
         return levels
 
 
-@kernel
+@in_place
 def _restate_sinr(ues: Records, rsrp_dbm: Float32Array, total_mw: Float64Array, links: Records) -> None:
     for index in range(len(ues)):
         if ues[index].state <= PREPARING:
             ues[index].sinr = sinr_in(ues[index].serving, index, rsrp_dbm, total_mw, links)
 
 
-@kernel
+@in_place
 def _take_levels(
     ues: Records,
     history: Float32Array,
@@ -126,7 +126,7 @@ def _take_levels(
         _check(ue, history, index, ue.sinr, all_rules[0], now_ms)
 
 
-@kernel
+@in_place
 def _follow(
     ues: Records,
     counters: Records,
@@ -151,7 +151,7 @@ def _follow(
             if check_ms >= from_ms:
                 _check(ue, history, index, sinr, rules, check_ms)
             # Accounting goes by the SINR of the tick, so it misses the time since the link crossed the threshold.
-            crossed = int(sinr < OUTAGE_SINR) - int(ue.sinr < OUTAGE_SINR)
+            crossed = np.int64(sinr < OUTAGE_SINR) - np.int64(ue.sinr < OUTAGE_SINR)
             if crossed:
                 held_ms = min(check_ms + rules.check_ms, until_ms) - max(check_ms, from_ms)
                 counters[index].outage_ms += crossed * held_ms
@@ -177,7 +177,7 @@ def _check(ue: Any, history: Float32Array, index: int, sinr: float, rules: Any, 
             ue.t310_ms = now_ms + rules.t310_ms
 
 
-@kernel
+@in_place
 def _continue_levels(
     ues: Records,
     rsrp_dbm: Float32Array,
@@ -196,7 +196,8 @@ def _continue_levels(
         is_served_well = ue.state <= PREPARING and ue.t310_ms == NEVER
         if is_served_well or min(ue.due_ms, ue.t310_ms) > now_ms:
             continue
-        now_mw[:, index] = 0
+        for band in range(len(now_mw)):
+            now_mw[band, index] = 0
         for cell in range(len(rsrp_dbm)):
             trend_db = rsrp_dbm[cell, index] - earlier_dbm[cell, index]
             trend_db = min(max(trend_db, -STEEPEST_TREND_DB), STEEPEST_TREND_DB)

@@ -9,7 +9,7 @@ from e2sim.ran.map_file import read_map
 from e2sim.scenario import Scenario
 from ric_schemas.columns import Float32Array, Float64Array
 from ric_schemas.errors import InputError
-from ric_schemas.kernels import inlined, kernel
+from ric_schemas.kernels import kernel
 
 NO_SIGNAL_DBM = -200.0
 """So far below the noise that any number of such cells adds nothing to it."""
@@ -41,7 +41,7 @@ class MapChannel:
         return _interpolate(self._level_dbm, *self._axes_m, np.ascontiguousarray(position_m, float))
 
 
-@inlined
+@kernel
 def _locate(axis_m: Float64Array, place_m: float) -> tuple[int, float]:
     """The point at or before a place, and how far the place is towards the next. Beyond an end, it is that end."""
     if place_m <= axis_m[0]:

@@ -13,7 +13,7 @@ from e2sim.ran.layout import Area, deploy
 from e2sim.ran.routes import BRAKING_SHARE, VEHICLES, GivenRoute, Leg, Traveller
 from e2sim.scenario import MODES, Mode, Movement, Scenario, Ues
 from ric_schemas.columns import Float64Array, Int64Array
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place, inlined
 
 ARRIVAL_M = 0.05
 LONGEST_STEP_S = 0.1
@@ -168,12 +168,12 @@ def _setting_off(start_m: tuple[float, float], route: Iterator[Leg]) -> Iterator
     yield from route
 
 
-@kernel
+@inlined
 def _speed_limit(cruise: float, arrival: float, acceleration: float, distance_m: float) -> float:
-    return min(cruise, math.sqrt(arrival**2 + 2 * BRAKING_SHARE * acceleration * distance_m))
+    return min(cruise, math.sqrt(arrival * arrival + 2 * BRAKING_SHARE * acceleration * distance_m))
 
 
-@kernel
+@in_place
 def _steer(
     position: Float64Array,
     velocity: Float64Array,

@@ -80,6 +80,7 @@ class Network:
         self.cell_index = {cell_id: index for index, cell_id in enumerate(self.cells.id.tolist())}
         self._monitor = LinkMonitor(self.rules, scenario.tick_ms, radio, self.interference)
         self._event_buffer = np.zeros((6, procedures.EVENTS_PER_UE * ue_count), np.int64)
+        self._occupancy_buffer = np.zeros(len(self.cells.id), np.int64)
         self.cell_states.tick(self.ues, self.now_ms, self.hand_over)
         self._take_levels()
 
@@ -98,9 +99,13 @@ class Network:
         self.measure(nobody, 1)
         self.ues_of(0)
         self.hand_over(0, nobody, nobody)
-        procedures.count_places(self.ues, self.conditional.candidates, len(self.cells.id))
         if self.end_ms == state.NEVER:  # A run with an end is in lockstep, where a rare kernel can wait.
             self.scheduler.compile(self.ues, self.cell_counters)
+            self.conditional.compile(self)
+        self.compile_spans()
+
+    def compile_spans(self) -> None:
+        """Load the kernels that run between ticks. This is the end of `compile`, and another process may do it."""
         self._serve(self.now_ms)
         self._make_transitions()
         self._run(self.now_ms)
@@ -159,7 +164,8 @@ class Network:
             asleep = (targets != state.NONE) & (self.cell_states.state[targets] != AWAKE)
             targets[asleep] = state.NONE
         verdicts = np.empty(len(targets), np.int64)
-        tables = self.ues, self.conditional.candidates, self.cells.gnb
+        occupancy = procedures.count_places(self.ues, self.conditional.candidates, len(self.cells.id))
+        tables = self.ues, self.conditional.candidates, self.cells.gnb, occupancy
         # The copy spares a second compilation for read-only input.
         if not procedures.admit(*tables, self.rules, self.now_ms, gnb, ue_id.copy(), targets, verdicts):
             return {}
@@ -178,9 +184,8 @@ class Network:
         """What these UEs report: their serving cell, and so many of the strongest others."""
         levels = self.levels.measured_dbm, self.levels.serving_dbm, self.cells.id
         interference = self.interference
-        carriers = interference.carriers if interference.carriers > 1 else None
-        background = interference.links, interference.coupling, carriers
-        return Measurements(*measurements.measure(*levels, self.serving.copy(), ue_id, neighbours, *background))
+        background = interference.links, interference.coupling, interference.carriers
+        return measurements.measure(*levels, self.serving[ue_id], ue_id, neighbours, *background)
 
     def _take_levels(self) -> None:
         self.levels = self.cell_states.levels()
@@ -224,7 +229,8 @@ class Network:
     def _make_transitions(self) -> None:
         tables = self.ues, self.conditional.candidates, self.counters, self.cell_counters, self.cells.gnb
         levels = *self._monitor.levels_at(self.ues, self.interference, self.now_ms), self.interference.links
-        count = procedures.make_transitions(*tables, *levels, self.rules, self.now_ms, self._event_buffer)
+        buffers = self._event_buffer, self._occupancy_buffer
+        count = procedures.make_transitions(*tables, *levels, self.rules, self.now_ms, *buffers)
         if count:
             self.events.append(self._event_buffer[:, :count].copy())
             self.radio.follow(self.events[-1])

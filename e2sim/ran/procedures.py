@@ -15,7 +15,7 @@ import numpy as np
 from e2sim.ran.interference import rate_kbps, sinr_in
 from e2sim.ran.state import CONNECTED, EXECUTING, NEVER, NONE, PREPARING, REESTABLISHING, Records
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
-from ric_schemas.kernels import inlined, kernel
+from ric_schemas.kernels import in_place, inlined
 from ric_schemas.rc import EventCause, MobilityEvent
 
 ADMITTED, UNKNOWN_UE, UNKNOWN_CELL, BUSY, ALREADY_SERVING, CELL_FULL, CELL_ASLEEP = range(7)
@@ -34,22 +34,27 @@ EVENTS_PER_UE = 2
 """The most that one transition logs: a link failure, and the handover that it ends."""
 
 
-@kernel
 def select(ues: Records, cell_gnb: Int64Array, gnb: int, connected: bool) -> Int64Array:
     """The indices of a gNB's UEs, or only of those in state CONNECTED."""
     chosen = np.empty(len(ues), np.int64)
+    return chosen[: _select(ues, cell_gnb, gnb, connected, chosen)]
+
+
+@in_place
+def _select(ues: Records, cell_gnb: Int64Array, gnb: int, connected: bool, chosen: Int64Array) -> int:
     count = 0
     for index in range(len(ues)):
         chosen[count] = index
         count += cell_gnb[ues[index].serving] == gnb and (ues[index].state == CONNECTED or not connected)
-    return chosen[:count]
+    return count
 
 
-@kernel
+@in_place
 def admit(
     ues: Records,
     candidates: Records,
     cell_gnb: Int64Array,
+    occupancy: Int64Array,
     all_rules: Records,
     now_ms: int,
     gnb: int,
@@ -57,9 +62,11 @@ def admit(
     targets: Int64Array,
     verdicts: Int64Array,
 ) -> int:
-    """Start the handovers that `gnb` can make, in row order. Fill `verdicts` and return how many were refused."""
+    """Start the handovers that `gnb` can make, in row order. Fill `verdicts` and return how many were refused.
+
+    `occupancy` is what `count_places` gives.
+    """
     rules = all_rules[0]
-    occupancy = count_places(ues, candidates, len(cell_gnb))
     refused = 0
     for row in range(len(indices)):
         index = indices[row]
@@ -85,16 +92,16 @@ def admit(
     return refused
 
 
-@kernel
+@in_place
 def next_transition_ms(ues: Records) -> int:
     """When the next UE changes state, unless a measurement or a control comes first."""
     next_ms = NEVER
     for ue in ues:
-        next_ms = min(next_ms, ue.due_ms, ue.t310_ms)
+        next_ms = min(next_ms, min(ue.due_ms, ue.t310_ms))
     return next_ms
 
 
-@kernel
+@in_place
 def make_transitions(
     ues: Records,
     candidates: Records,
@@ -107,10 +114,14 @@ def make_transitions(
     all_rules: Records,
     now_ms: int,
     events: Int64Array,
+    occupancy: Int64Array,
 ) -> int:
-    """Move on each UE whose time has come. Fill the first columns of `events`, and return their number."""
+    """Move on each UE whose time has come. Fill the first columns of `events`, and return their number.
+
+    `occupancy` (cells,) is working space.
+    """
     rules = all_rules[0]
-    occupancy = cell_gnb[:0]
+    is_counted = False
     logged: Any = np.int64(0)
     for index in range(len(ues)):
         ue = ues[index]
@@ -124,8 +135,9 @@ def make_transitions(
         if ue.state == REESTABLISHING:
             arrival = target
             if not ue.conditional:
-                if not len(occupancy):
-                    occupancy = count_places(ues, candidates, len(cell_gnb))
+                if not is_counted:
+                    _count_places(ues, candidates, occupancy)
+                    is_counted = True
                 arrival = _strongest_with_room(occupancy, rsrp_dbm, index, links, rules.max_ues)
                 if links[arrival].closed:
                     # No cell at all is open, so the UE keeps searching.
@@ -169,7 +181,8 @@ def make_transitions(
                 cell_counters[source].intra_requests += not inter_gnb
             _lose_link(ue, now_ms, rules)
             if len(candidates):
-                occupancy = count_places(ues, candidates, len(cell_gnb))
+                _count_places(ues, candidates, occupancy)
+                is_counted = True
                 selected = _select_candidate(candidates, index, occupancy, rsrp_dbm, total_mw, links, rules)
                 _release_candidates(candidates, index)
                 if selected != NONE:
@@ -178,7 +191,7 @@ def make_transitions(
                     ue.target = selected
                     ue.due_ms = now_ms + rules.recovery_ms
                     occupancy[selected] += 1
-    return int(logged)
+    return logged  # type: ignore[no-any-return]
 
 
 @inlined
@@ -188,7 +201,7 @@ def set_link(ue: Any, index: int, rsrp_dbm: Float32Array, total_mw: Float64Array
     ue.rate_kbps = rate_kbps(ue.sinr, links[ue.serving])
 
 
-@kernel
+@inlined
 def _join(ue: Any, cell: int, index: int, rsrp_dbm: Float32Array, total_mw: Float64Array, links: Records) -> None:
     ue.state = CONNECTED
     ue.serving = cell
@@ -199,7 +212,7 @@ def _join(ue: Any, cell: int, index: int, rsrp_dbm: Float32Array, total_mw: Floa
     set_link(ue, index, rsrp_dbm, total_mw, links)
 
 
-@kernel
+@inlined
 def _count_handover(ue: Any, count: Any, now_ms: int) -> None:
     count.handovers += 1
     count.ping_pongs += ue.target == ue.last_source and now_ms - ue.last_handover_ms <= PING_PONG_MS
@@ -208,7 +221,7 @@ def _count_handover(ue: Any, count: Any, now_ms: int) -> None:
     ue.last_handover_ms = now_ms
 
 
-@kernel
+@inlined
 def _count_success(source_count: Any, conditional: int, inter_gnb: bool) -> None:
     if conditional:
         source_count.inter_conditional_successes += inter_gnb
@@ -218,7 +231,7 @@ def _count_success(source_count: Any, conditional: int, inter_gnb: bool) -> None
         source_count.intra_successes += not inter_gnb
 
 
-@kernel
+@inlined
 def _lose_link(ue: Any, now_ms: int, rules: Any) -> None:
     """Start to re-establish. `last_source` stays set only if a handover is to blame."""
     if ue.state == EXECUTING:
@@ -233,7 +246,7 @@ def _lose_link(ue: Any, now_ms: int, rules: Any) -> None:
     ue.t310_ms = NEVER
 
 
-@kernel
+@inlined
 def _failure_cause(ue: Any, now_ms: int) -> int:
     """Why the UE's handover has just failed."""
     if ue.t310_ms <= now_ms:
@@ -245,7 +258,7 @@ def _failure_cause(ue: Any, now_ms: int) -> int:
     return EventCause.EXECUTION_FAILED.value
 
 
-@kernel
+@inlined
 def _classify_failure(ue: Any, count: Any, cell_counters: Records, arrival: int) -> int:
     """The cell in which a UE re-establishes tells what went wrong. The cell that chose badly counts it too."""
     count.reestablishments += 1
@@ -267,10 +280,17 @@ def _classify_failure(ue: Any, count: Any, cell_counters: Records, arrival: int)
     return failure_class
 
 
-@kernel
 def count_places(ues: Records, candidates: Records, cells: int) -> Int64Array:
     """UEs per cell, with those that a cell has admitted and is waiting for, or is prepared for."""
-    count = np.zeros(cells, np.int64)
+    count = np.empty(cells, np.int64)
+    _count_places(ues, candidates, count)
+    return count
+
+
+@in_place
+def _count_places(ues: Records, candidates: Records, count: Int64Array) -> None:
+    for cell in range(len(count)):
+        count[cell] = 0
     for ue in ues:
         if ue.state <= PREPARING:
             count[ue.serving] += 1
@@ -284,10 +304,9 @@ def count_places(ues: Records, candidates: Records, cells: int) -> Int64Array:
         for cell in record.sent_cells:
             if cell != NONE and cell != ues[index].target and not _lists(record.cells, cell):
                 count[cell] += 1
-    return count
 
 
-@kernel
+@inlined
 def _lists(cells: Int64Array, cell: int) -> bool:
     found = False
     for slot in range(len(cells)):
@@ -295,7 +314,7 @@ def _lists(cells: Int64Array, cell: int) -> bool:
     return found
 
 
-@kernel
+@inlined
 def _holds_place(candidates: Records, index: int, cell: int) -> bool:
     """Whether the cell holds a place for the UE's conditional handover."""
     if not len(candidates):
@@ -303,7 +322,7 @@ def _holds_place(candidates: Records, index: int, cell: int) -> bool:
     return _lists(candidates[index].cells, cell) or _lists(candidates[index].sent_cells, cell)
 
 
-@kernel
+@inlined
 def _undelivered_candidate(candidates: Records, index: int) -> int:
     """The first cell that is prepared for the UE, but that no command has told it of. NONE if there is none."""
     if len(candidates):
@@ -313,7 +332,7 @@ def _undelivered_candidate(candidates: Records, index: int) -> int:
     return NONE
 
 
-@kernel
+@inlined
 def _select_candidate(
     candidates: Records,
     index: int,
@@ -333,7 +352,7 @@ def _select_candidate(
     return NONE
 
 
-@kernel
+@inlined
 def _release_candidates(candidates: Records, index: int) -> None:
     if len(candidates):
         record = candidates[index]
@@ -342,7 +361,7 @@ def _release_candidates(candidates: Records, index: int) -> None:
             record.cells[slot] = record.sent_cells[slot] = NONE
 
 
-@kernel
+@inlined
 def _strongest_with_room(
     occupancy: Int64Array, rsrp_dbm: Float32Array, index: int, links: Records, max_ues: int
 ) -> int:
@@ -357,7 +376,7 @@ def _strongest_with_room(
     return best
 
 
-@kernel
+@inlined
 def _log(
     events: Int64Array, logged: int, now_ms: int, index: int, event: Any, source: int, target: Any, cause: Any
 ) -> int:

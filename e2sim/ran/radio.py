@@ -21,7 +21,7 @@ from e2sim.recording import START_MS, Recording
 from e2sim.scenario import MODES, Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.flights import FiledPlan
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place
 
 FILTER_PERIOD_MS = 200
 """TS 38.331 clause 5.5.3.2 states the filter's weight for samples this far apart."""
@@ -235,7 +235,7 @@ def _built(scenario: Scenario) -> Levels:
     return ChannelMap(scenario) if scenario.layout.has_like_cells else LayeredChannel(scenario)
 
 
-@kernel
+@in_place
 def _sample(
     rsrp_dbm: Float32Array,
     errors_db: Float32Array,

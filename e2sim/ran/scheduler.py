@@ -6,7 +6,7 @@ import numpy as np
 
 from e2sim.ran.state import NONE, PREPARING, Records, record_type
 from ric_schemas.columns import Float64Array, Int64Array
-from ric_schemas.kernels import kernel
+from ric_schemas.kernels import in_place, kernel
 from ric_schemas.slices import Quota
 
 CLAIM = record_type("slice settled", "weight least most share")
@@ -49,16 +49,16 @@ class Scheduler:
         if len(self.ue_quotas):
             _share_by_quotas(ues, cell_counters, self.ue_quotas, span_ms)
         else:
-            _share_equally(ues, cell_counters, span_ms)
+            _share_equally(ues, cell_counters, span_ms, np.zeros(len(cell_counters), np.int64))
 
     def compile(self, ues: Records, cell_counters: Records) -> None:
         """Load the kernel that the first quota would need."""
         _share_by_quotas(ues[:0], cell_counters, self.ue_quotas, 0)
 
 
-@kernel
-def _share_equally(ues: Records, cell_counters: Records, span_ms: int) -> None:
-    active = np.zeros(len(cell_counters), np.int64)
+@in_place
+def _share_equally(ues: Records, cell_counters: Records, span_ms: int, active: Int64Array) -> None:
+    """`active` (cells,) starts at 0, and counts the UEs that each cell serves."""
     for ue in ues:
         active[ue.serving] += ue.state <= PREPARING
     for ue in ues:

@@ -296,11 +296,10 @@ def _candidate_matrix(ue_count: int, candidate_cells: Any) -> Int64Array:
         lists = ue_count * [lists]
     if len(lists) != ue_count:
         raise ValueError(f"candidate_cells needs one list of cells or {ue_count}, got {len(lists)}")
-    matrix = np.full((ue_count, rc.MAX_CANDIDATES), NO_CELL, np.int64)
-    for row, listed in enumerate(lists):
-        cells = integer_column(listed, "candidate_cells")
-        cells = cells[cells != NO_CELL]
+    rows = []
+    for listed in lists:
+        cells = [cell for cell in integer_column(listed, "candidate_cells").tolist() if cell != NO_CELL]
         if len(cells) > rc.MAX_CANDIDATES:
             raise ValueError(f"a UE can have at most {rc.MAX_CANDIDATES} candidate cells, got {len(cells)}")
-        matrix[row, : len(cells)] = cells
-    return matrix
+        rows.append(cells + [NO_CELL] * (rc.MAX_CANDIDATES - len(cells)))
+    return np.array(rows, np.int64)

@@ -52,6 +52,10 @@ class ChildProcess(subprocess.Popen[bytes]):
             self._descendants += descendants(self.pid)
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def descendants(pid: int) -> list[psutil.Process]:
     """The children of a process, their children, and so on."""
     try:

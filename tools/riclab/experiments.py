@@ -9,6 +9,7 @@ from e2sim.scenario import Scenario
 from e2sim.scenario_files import DEFAULT_SCENARIO
 from ric.transport.watchdog import APP_TIMEOUT_S
 from ric_schemas.errors import InputError
+from riclab.child_process import cores
 from riclab.learning.cache import prepared
 from riclab.outputs import output_folder
 from riclab.own_kpis.sources import GivenKpi
@@ -20,7 +21,7 @@ from riclab.run_data.frames import check_frame_files, parts_folder, read_frames
 from riclab.run_data.parquet_files import write_frames
 from riclab.runs.app_log import LogLevel, LogPlan
 from riclab.runs.job import Job, Transport
-from riclab.runs.pool import OnProgress, cores, run_all
+from riclab.runs.pool import OnProgress, run_all
 from riclab.scenario_changes import scenario_changes
 from riclab.studies.design import Design, Sweep
 from riclab.studies.execution import Execution, carry_out

@@ -56,7 +56,7 @@ def table_error_db(model, height_m, pattern="sector"):
     tabulated = channel(model, pattern=pattern, form="standard", **SMOOTH)
     state = np.empty((20_000, 2), np.float32)
     for (x, y), out in zip(position_m[:2].T * tabulated._points_per_m[0, _LOS_STATE], state, strict=True):
-        sample(tabulated._fields, _LOS_STATE, x, y, 0.0, out)
+        sample(tabulated._fields[_LOS_STATE], x, y, 0.0, out)
     return tabulated.rsrp_dbm(position_m)[0] - exact_dbm(model, position_m, state[:, 0], pattern)
 
 

@@ -1,6 +1,11 @@
+import numba
 import numpy as np
 
-from e2sim.ran.compiled import atan2_deg, db_to_linear, f32
+from e2sim.ran import compiled
+from e2sim.ran.compiled import f32
+
+atan2_deg = numba.njit(compiled.atan2_deg)
+db_to_linear = numba.njit(compiled.db_to_linear)
 
 
 def test_db_to_linear_is_within_a_ten_thousandth_of_a_db():

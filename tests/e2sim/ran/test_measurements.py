@@ -5,7 +5,7 @@ from pytest import approx
 
 from e2sim.ran.interference import Interference
 from e2sim.ran.layout import Cells
-from e2sim.ran.measurements import Measurements, measure
+from e2sim.ran.measurements import measure
 from e2sim.scenario import Radio
 from ric_schemas.identifiers import NO_CELL
 from scripted_radio import A, B, C, ScriptedNetwork
@@ -52,9 +52,9 @@ def test_neighbours_are_ranked_as_by_a_plain_sort(data, cells, ues, neighbours):
     chosen = np.flatnonzero(draw(st.booleans(), ues))
     ids = 2**36 - 1 - np.arange(cells)
     model = Interference(Radio(), Cells(ids, ids, ids), ues)
-    background = model.links, model.coupling, None
+    background = model.links, model.coupling, 1
 
-    report = Measurements(*measure(levels, levels, ids, serving, chosen, neighbours, *background))
+    report = measure(levels, levels, ids, serving[chosen], chosen, neighbours, *background)
 
     assert report.serving_cell.tolist() == ids[serving[chosen]].tolist()
     for row, ue in enumerate(chosen):

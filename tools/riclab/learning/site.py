@@ -17,10 +17,11 @@ from ric.sdk.preparation import RatedPower, Survey
 from ric_schemas.errors import InputError
 from ric_schemas.kpis import Kpis
 from ric_schemas.o1 import PERIOD_MS, O1Cells, O1Data
+from riclab.child_process import cores
 from riclab.learning.seeds import TRAINING_SEEDS
 from riclab.runs.hash_seed import standby_worker
 from riclab.runs.job import Job
-from riclab.runs.pool import cores, run_all
+from riclab.runs.pool import run_all
 from riclab.scenario_import import load_scenario
 
 if TYPE_CHECKING:

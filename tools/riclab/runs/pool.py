@@ -1,6 +1,5 @@
 """Spreads runs over workers. A result depends on its job alone, never on who ran it."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -39,10 +38,6 @@ class Workers(NamedTuple):
             for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
                 error = future.exception()
                 yield running.pop(future), error if isinstance(error, RunError) else future.result()
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -116,7 +116,7 @@ class SimulatedNode(E2Agent):
         if control.kind not in EXECUTORS or control.function != function.short_name:
             raise Refused(Cause.CONTROL_MESSAGE_INVALID, f"{function.short_name} has no {control.kind} control here")
         if self._ran.network.ended:
-            raise Refused(Cause.SYSTEM_NOT_READY, "the run has ended")
+            raise Refused(e2ap.RUN_ENDED.cause, e2ap.RUN_ENDED.detail)
         return EXECUTORS[control.kind]
 
 

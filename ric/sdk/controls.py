@@ -14,7 +14,7 @@ from ric.sdk.session import Session
 from ric.sdk.subscriptions import Subscriptions
 from ric_schemas import message_types as mt
 from ric_schemas.columns import BoolArray, Int64Array
-from ric_schemas.e2ap import ControlMessage, ControlRequest, OpaqueAcknowledge, Refusal
+from ric_schemas.e2ap import ControlMessage, ControlRequest, OpaqueAcknowledge, Refusal, is_after_the_end
 from ric_schemas.errors import unknown
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message
@@ -180,6 +180,8 @@ class ControlSender:
         return by_unit
 
     def _count(self, refusal: Refusal) -> None:
+        if is_after_the_end(refusal):
+            return
         self.refused[refusal.cause] += 1
         reason = reason_of(refusal)
         if reason not in self.refusal_reasons and len(self.refusal_reasons) >= MAX_REASONS:

@@ -116,6 +116,15 @@ class Failure(Model):
     detail: str = ""
 
 
+RUN_ENDED = Failure(cause=Cause.SYSTEM_NOT_READY, detail="the run has ended")
+"""A node's answer to the controls that were still on their way at the end. Results do not count these as refused."""
+
+
+def is_after_the_end(failure: Failure) -> bool:
+    """Whether a control failed only because the run was over when it arrived."""
+    return (failure.cause, failure.detail) == (RUN_ENDED.cause, RUN_ENDED.detail)
+
+
 class Action(Model):
     id: int = Field(default=1, ge=0, le=255)
     type: Literal["report", "insert", "policy"] = "report"

@@ -355,6 +355,7 @@ CELL_CHANGES = Kpi(
 NET_UTILITY = Kpi(
     name="net_utility",
     label="net utility",
+    heading="Net\nutility",
     unit="points",
     better="higher",
     decimals=0,

@@ -39,6 +39,7 @@ def test_the_examples_work(page, reader):
 def test_the_energy_tutorials_apps_put_cells_to_sleep(name, tmp_path):
     """The reader's runs end before these apps first decide."""
     (code,) = (text for _, _, text in examples(ROOT / "docs" / "energy-xapp.md") if text.startswith(f"# {name}"))
+    assert len(code.splitlines()) < 30
     (tmp_path / name).write_text(code)
     result = riclab.run("day-and-night", tmp_path / name, settings={"duration_s": 130, "ues.count": 50})
     assert result.kpis.asleep_pct > 0

@@ -24,7 +24,6 @@ from ric_schemas.errors import InputError
 from ric_schemas.kpis import Kpis
 from ric_schemas.objective import Objective
 from riclab.learning.energy_oracle import best_naps
-from short_runs import EXAMPLES
 
 # One site of day-and-night, whose night turns into a busy hour.
 NIGHT = {
@@ -60,9 +59,7 @@ def always_on():
     return riclab.run("day-and-night", "none", settings=NIGHT, frames=True)
 
 
-@pytest.mark.parametrize(
-    "app", ["sleep-forecast", "sleep-threshold:sleep_pct=4,wake_pct=45", EXAMPLES / "cell_sleep.py"]
-)
+@pytest.mark.parametrize("app", ["sleep-forecast", "sleep-threshold:sleep_pct=4,wake_pct=45"])
 def test_cells_sleep_at_night_and_wake_for_the_busy_hour(app, always_on):
     result = riclab.run("day-and-night", app, settings=NIGHT, frames=True)
     assert len(asleep_at(result, 50_000)) == 3
@@ -83,12 +80,6 @@ def test_the_forecast_keeps_a_cell_awake_whose_cover_has_failed():
     result = riclab.run("day-and-night", "sleep-forecast", settings=NIGHT | {"faults": faults}, frames=True)
     assert len(asleep_at(result, 50_000)) < 3
     assert result.kpis.outage_pct < 1
-
-
-def test_the_page_shows_the_example_in_under_30_lines():
-    example = (EXAMPLES / "cell_sleep.py").read_text()
-    assert example in (EXAMPLES.parent / "docs/energy.md").read_text()
-    assert len(example.splitlines()) < 30
 
 
 def test_a_cell_sleeps_while_a_policy_releases_it_and_none_keeps_it():

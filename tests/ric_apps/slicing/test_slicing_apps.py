@@ -31,7 +31,7 @@ BEARER = {"qosId": {"5qI": 9}}
 
 
 def refusals(result):
-    return [reason for app in result.apps for reason in app.refusal_reasons if reason != "the run has ended"]
+    return [reason for app in result.apps for reason in app.refusal_reasons]
 
 
 @pytest.mark.parametrize(

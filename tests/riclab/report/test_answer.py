@@ -167,6 +167,17 @@ def test_a_sweep_has_one_count_of_wins_even_where_a_rival_is_ruled_out(row, comp
     assert set(re.findall(r"\d of \d", " ".join([found.headline, *found.sentences]))) == {"2 of 3"}
 
 
+def test_a_sweep_names_the_settings_at_which_an_app_is_ruled_out(row, comparison):
+    drops = {"a": [0, 11, 0], "b": [11, 0, 11], "c": [11, 11, 11]}
+    rows = [
+        row(name, {"x": x}, utility=HIGH, reestablishments=[each[x]] * 4)
+        for x in range(3)
+        for name, each in drops.items()
+    ]
+    (limit,) = answer(comparison(*rows)).limits
+    assert limit.endswith("Ruled out: b (at x=0 and x=2), c (at every setting) and a (at x=1).")
+
+
 def test_a_setting_at_which_all_runs_failed_is_counted(row, comparison):
     rows = row("a", {"x": 0}, utility=HIGH), row("b", {"x": 0}, utility=LOW)
     found = answer(comparison(*rows, failures=[FailedRun(name="a", point={"x": 1}, seed=0, error="no")]))

@@ -74,6 +74,7 @@ def test_power_and_sleep_over_time_average_to_their_kpis(study):
     folder, comparison, drawn = study
     kpis = comparison["Sleeper"].kpis
     assert 1000 * drawn["energy"]["power"].lines[1].get_ydata().mean() == pytest.approx(kpis["power_w"].mean)
+    assert drawn["energy"]["power"].get_ylim()[0] == 0
     always_on, sleeper = drawn["energy"]["asleep"].lines
     assert (always_on.get_ydata()[-1], sleeper.get_ydata()[-1]) == (0, 2)
     assert "energy_kwh" in pl.read_csv(folder / "tables/kpis.csv").columns

@@ -77,6 +77,20 @@ def test_a_kept_log_ends_at_its_limit(tmp_path, monkeypatch):
     assert (len(kept), last.startswith("The log ends here")) == (2, True)
 
 
+def test_controls_that_arrive_after_the_end_are_unanswered_and_not_refused():
+    def on_start(self):
+        self.kpm.subscribe_cells(self.limit, ["RRC.ConnMean"], period_ms=100)
+
+    def limit(self, report):
+        self.rc.set_prb_quota(0, max_pct=50)
+
+    result = short_run(app_class(on_start=on_start, limit=limit), settings=TINY, frames=True)
+    (app,) = result.apps
+    assert (app.refused, app.refusal_reasons) == ({}, {})
+    *earlier, last = result.frames.controls["outcome"]
+    assert (set(earlier), last) == ({"admitted"}, "unanswered")
+
+
 def test_refusals_with_one_cause_are_summed_by_their_reasons():
     def on_report(self, report):
         if self.now_ms <= 200:

@@ -208,6 +208,9 @@ def _progress_bar(may_prompt: bool) -> Iterator[Callable[[int, int], None]]:
     task = bar.add_task("", total=None)
 
     def update(done: int, total: int) -> None:
+        is_first = bar.tasks[0].total is None
+        if is_first and done:
+            print(f"Resuming the study: {done} of its {total} runs are already saved.", file=sys.stderr)
         # Not before, since preparation steps have bars of their own.
         bar.start()
         bar.update(task, completed=done, total=total, refresh=may_prompt)

@@ -42,7 +42,7 @@ Speed = Annotated[float, Option(help="Simulated seconds per real second.")]
 A1Dialect = Annotated[
     Literal["standard", "osc-go"], Option(help="What /A1-P/v2 serves: O-RAN's A1-P, or O-RAN SC's Go mediator's form.")
 ]
-BuiltinTypes = Annotated[bool, Option(help="Whether the A1 mediator starts with its two policy types.")]
+BuiltinTypes = Annotated[bool, Option(help="Whether the A1 mediator starts with its built-in policy types.")]
 State = Annotated[Path | None, Option(metavar="DIR", help="Where A1 policies and the SDL are kept.")]
 Sdl = Annotated[
     str | None, Option(metavar="URL", envvar="RICLAB_SDL", help="Keep the SDL in this Redis or SQLite file instead.")

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ric_schemas.kpis import KPIS, NET_UTILITY, Kpi
+from ric_schemas.kpis import CELL_CHANGES, KPIS, NET_UTILITY, Kpi
 from riclab.report.answer import answer
 from riclab.report.metrics import energy_kpis, limited_kpis, metric_set, preparation_kpis, traffic_kpis, with_values
 from riclab.report.wording import listed
@@ -31,7 +31,6 @@ COLUMNS = _kpis(
     "handover_failure_pct",
     "reestablishments",
     "outage_pct",
-    "utility",
 )
 RECORDING_COLUMNS = _kpis(
     "handovers", "handovers_per_ue_min", "ping_pong_pct", "interruption_pct", "rsrp_dbm", "unmeasured_pct"
@@ -45,6 +44,21 @@ SLICE_COLUMNS = _kpis(
     "drop_pct",
     "prb_utilisation_pct",
 )
+
+TERMS = {
+    "handovers_per_ue_min": "HO: handover.",
+    "reestablishments": "Re-estab.: re-establishments, one for each dropped link.",
+    "cho_preparations": "CHO prep.: cells prepared for conditional handovers.",
+    "upt_mbps": "UPT: user-perceived throughput, the speed at which files arrive.",
+    "prb_utilisation_pct": "PRBs: physical resource blocks, the share of the bandwidth in use.",
+    "unmeasured_pct": "Unmeasured: time on a cell for which the recording has no level.",
+    CELL_CHANGES.name: "Cell changes: handovers plus re-establishments.",
+    NET_UTILITY.name: f"Net utility: {NET_UTILITY.meaning}.",
+}
+"""By KPI, the key to a heading that a newcomer cannot guess."""
+APP_MS_TERM = "App ms: the real time that the app took for a run. It affects no KPI."
+UTILITY_TERM = "utility: points for the data delivered, less some for each handover and ping-pong."
+FALLBACK_TERM = "Fallback %: the decisions that the app left to its simple fallback rule."
 
 
 def show(*parts: str | Table) -> None:
@@ -97,6 +111,8 @@ def show_comparison(comparison: Comparison, with_verdict: bool = True) -> None:
     if by_slice:
         by_slice.sort(key=lambda row: row[0])
         show("By slice", table(["Slice", "App", *map(_heading, SLICE_COLUMNS)], by_slice, text_columns=2))
+    explained = [*columns, CELL_CHANGES] if NET_UTILITY in columns else columns
+    show(*_terms(explained), APP_MS_TERM, "")
     if comparison.shared_seeds_note:
         show(comparison.shared_seeds_note)
     for entry in comparison.apps:
@@ -117,12 +133,11 @@ def _columns(comparison: Comparison) -> list[Kpi]:
     """The KPIs that matter to this study, and that it has values for."""
     metrics = metric_set(comparison)
     deciding = metrics.shown[0]
-    usual = RECORDING_COLUMNS if comparison.is_recording else COLUMNS
+    usual = RECORDING_COLUMNS if comparison.is_recording else [*COLUMNS, NET_UTILITY]
     if traffic_kpis(comparison):
         usual = list(metrics.shown)
     usual = [*usual, *energy_kpis(comparison), *preparation_kpis(comparison)]
-    # Net utility differs from utility only by the re-establishments, and both have a column.
-    named = [*([] if deciding == NET_UTILITY else [deciding]), *comparison.own_kpis, *limited_kpis(comparison)]
+    named = [deciding, *comparison.own_kpis, *limited_kpis(comparison)]
     return with_values(dict.fromkeys([*(kpi for kpi in named if kpi not in usual), *usual]), comparison.apps)
 
 
@@ -130,21 +145,15 @@ def show_run(result: RunResult) -> None:
     """Show a run's KPIs, the main ones again for each mobility mode, and what each app did."""
     scores = {"all": result.kpis, **(result.by_mode if len(result.by_mode) > 1 else {})}
     columns = COLUMNS if result.by_mode else RECORDING_COLUMNS
-    kpis = [[name, _number(value)] for name, value in result.kpis if value is not None]
+    values = {name: value for name, value in result.kpis if value is not None}
+    if result.by_mode:
+        # Only a recording has unmeasured time.
+        values.pop("unmeasured_pct", None)
+    kpis = [[name, _label(name), _number(value)] for name, value in values.items()]
     modes = [
         [mode, *(_number(getattr(score, kpi.name), kpi.decimals) for kpi in columns)] for mode, score in scores.items()
     ]
-    apps = [
-        [
-            app.name,
-            f"{1000 * app.compute_s:.0f}",
-            str(app.controls),
-            _number(app.fallback_pct, 1),
-            str(sum(app.refused.values())),
-        ]
-        for app in result.apps
-    ]
-    show(result.title, table(["KPI", "Value"], kpis))
+    show(result.title, table(["KPI", "What it is", "Value"], kpis, text_columns=2))
     if recorded := [[name, f"{each.count:,}", f"{each.mean:.4g}"] for name, each in result.recorded.items()]:
         show(table(["Recorded", "Values", "Mean"], recorded[:MAX_RECORDED]))
     if len(modes) > 1:
@@ -155,12 +164,41 @@ def show_run(result: RunResult) -> None:
     ]
     if slices:
         show(table(["Slice", *map(_heading, SLICE_COLUMNS)], slices))
-    show("What the apps did, in the warm-up too:")
-    show(table(["App", "Compute ms", "Controls", "Fallback %", "Refused"], apps))
+    _show_apps(result)
+    if "utility" in values:
+        show(UTILITY_TERM)
+    show(*_terms(columns if len(modes) > 1 else []), APP_MS_TERM)
+    if result.fallback_pct is not None:
+        show(FALLBACK_TERM)
+    show(*result.notes)
+
+
+def _show_apps(result: RunResult) -> None:
+    """Show what each app did, and why its controls were refused."""
+    headings = ["App", "App ms", "Controls", "Refused"]
+    rows = [
+        [app.name, f"{1000 * app.compute_s:.0f}", str(app.controls), str(sum(app.refused.values()))]
+        for app in result.apps
+    ]
+    if result.fallback_pct is not None:
+        headings.append("Fallback %")
+        for row, app in zip(rows, result.apps, strict=True):
+            row.append(_number(app.fallback_pct, 1))
+    show("What the apps did, in the warm-up too:", table(headings, rows))
     refusals = [[app.name, reason, str(count)] for app in result.apps for reason, count in app.refusal_reasons.items()]
     if refusals:
         show(table(["App", "Why controls were refused", "Controls"], refusals, text_columns=2))
-    show(*result.notes)
+
+
+def _terms(kpis: Iterable[Kpi]) -> list[str]:
+    """The lines that explain the headings of these KPIs."""
+    names = {kpi.name for kpi in kpis}
+    return [term for name, term in TERMS.items() if name in names]
+
+
+def _label(name: str) -> str:
+    """A built-in KPI in words, with its unit. It is empty for a KPI of the user's."""
+    return f"{KPIS[name].title}, {KPIS[name].unit}" if name in KPIS else ""
 
 
 def _heading(kpi: Kpi) -> str:

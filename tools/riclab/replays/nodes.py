@@ -19,7 +19,6 @@ REFUSAL_DELAY_MS = 10
 _NOT_EXECUTED = e2ap.Failure(
     cause=Cause.CONTROL_FAILED_TO_EXECUTE, detail="not executed: the recording has no such control"
 )
-_ENDED = e2ap.Failure(cause=Cause.SYSTEM_NOT_READY, detail="the replay has ended")
 
 
 class RecordedNodes:
@@ -103,7 +102,7 @@ def _failure(match: Match) -> e2ap.Failure | None:
     if match is None:
         return _NOT_EXECUTED
     recorded, row = match
-    return _ENDED if recorded.answer is None else recorded.refusals.get(row)
+    return e2ap.RUN_ENDED if recorded.answer is None else recorded.refusals.get(row)
 
 
 def unseen_setup(node: str) -> Message:

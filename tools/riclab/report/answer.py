@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ric_schemas.kpis import CELL_CHANGES, NET_UTILITY, Kpi
@@ -172,10 +172,7 @@ class _Writer:
             finding = f"Limits aside, it does best at {where}. {finding}"
             rivals = "setting"
         if best.level:
-            level = (short(describe(point), 200) for point in best.level)
-            finding += (
-                f" Level with that: {listed((f'({each})' if ',' in each else each for each in level), MAX_RULED_OUT)}."
-            )
+            finding += f" Level with that: {_settings_listed(map(describe, best.level), MAX_RULED_OUT)}."
         elif best.tested:
             finding += f" Every other {rivals} is significantly worse."
         elif best.ruled_out and best.point not in best.ruled_out and len(self._comparison.runs) > 1:
@@ -363,16 +360,22 @@ class _Writer:
     def _ruled_out_by(self, limit: Limit) -> str:
         """A sentence on the apps that break this limit. It is empty if none does."""
         kpi = self._comparison.known_kpis[limit.kpi]
-        broken: dict[str, list[Breach]] = {}
+        broken: dict[str, dict[str, Breach]] = {}
         for point in self._ranking.points:
-            for name, each in point.ruled_out.items():
-                broken.setdefault(name, []).extend(breach for breach in each if breach.limit == limit)
+            for name, breaches in point.ruled_out.items():
+                for breach in breaches:
+                    if breach.limit == limit:
+                        broken.setdefault(name, {})[point.point] = breach
         apps = []
-        for name, each in broken.items():
-            if each and self._swept:
-                apps.append(f"{self._names[name]} (at {counted(len(each), 'setting')})")
-            elif each:
-                apps.append(f"{self._names[name]} ({_beside_bound(each[0], kpi)})")
+        for name, by_point in broken.items():
+            if not self._swept:
+                (breach,) = by_point.values()
+                detail = _beside_bound(breach, kpi)
+            elif len(by_point) == len(self._ranking.points):
+                detail = "at every setting"
+            else:
+                detail = f"at {_settings_listed(by_point, MAX_LISTED)}"
+            apps.append(f"{self._names[name]} ({detail})")
         return f"Ruled out: {listed(apps, MAX_RULED_OUT)}." if apps else ""
 
     def _kept(self, limit: Limit) -> str:
@@ -420,6 +423,12 @@ def _losses(point: PointRanking) -> list[_Loss]:
         if gap.kpi not in NO_PRICES and (rival in held_against or gap.kpi == EDGE_THROUGHPUT)
     ]
     return [loss for loss in candidates if loss.gap.lost or loss.is_far_more_drops]
+
+
+def _settings_listed(points: Iterable[str], most: int) -> str:
+    """The descriptions of points of a sweep, in a row. One that sets several keys stands in brackets."""
+    shortened = (short(point, 200) for point in points)
+    return listed((f"({point})" if "," in point else point for point in shortened), most)
 
 
 def _beside_bound(breach: Breach, kpi: Kpi) -> str:

@@ -11,7 +11,7 @@ from pydantic import Field
 from ric.sdk.app import App
 from ric.sdk.controls import ControlSender, Outcome
 from ric.sdk.promises import Promise
-from ric_schemas.e2ap import ControlMessage
+from ric_schemas.e2ap import ControlMessage, is_after_the_end
 from ric_schemas.model import Model
 from ric_schemas.slices import Slice
 from riclab.run_data.frames import ROWS_PER_PART, PartWriter, app_schemas
@@ -146,8 +146,11 @@ class AppRecorder:
         targets.append([self._slice_names.get(each, str(each)) for each in slice_ids] or absent)
         refusals = {refusal.row: refusal for refusal in sent.outcome.refusals}
         for row, asked in enumerate(zip(*targets, control.describe(), strict=True)):
-            if refusal := refusals.get(row):
-                answer = ["refused", str(refusal.cause), refusal.detail]
-            else:
+            refusal = refusals.get(row)
+            if refusal is None:
                 answer = ["admitted" if sent.answer.done else "unanswered", "", ""]
+            elif is_after_the_end(refusal):
+                answer = ["unanswered", "", ""]
+            else:
+                answer = ["refused", str(refusal.cause), refusal.detail]
             self._controls.add(sent.time_ms, self._app.name, control.kind, *asked, *answer)

@@ -155,7 +155,7 @@ def _run_missing(runs: dict[str, _Runs], seeds: range, store: Store, inputs: Stu
     done = sum(len(each.done) for each in runs.values())
     total = len(runs) * len(seeds)
     if done:
-        log.warning("%d of %d runs were already in %s", done, total, execution.out)
+        log.info("%d of %d runs were already in %s", done, total, execution.out)
 
     logs = RunLogs(execution.out)
 

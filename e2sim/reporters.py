@@ -9,6 +9,7 @@ from ric_schemas.ccc import CellStateDefinition, CellStateMessage
 from ric_schemas.columns import Int64Array
 from ric_schemas.e2ap import IndicationMessage
 from ric_schemas.identifiers import NO_CELL
+from ric_schemas.model import unchecked
 from ric_schemas.rc import EventDefinition, EventMessage, MeasurementDefinition, MeasurementMessage
 
 
@@ -46,31 +47,37 @@ class MeasurementReporter(Reporter):
         if not self._period.ended(network.now_ms) or network.ended:
             return None
         ue_id = network.ues_of(self._gnb, connected=True)
-        return MeasurementMessage(ue_id=ue_id, **network.measure(ue_id, self._neighbours)._asdict())
+        levels = network.measure(ue_id, self._neighbours)
+        for column in ue_id, *levels:
+            column.setflags(False)  # type: ignore[call-arg]  # Read-only, since apps share it.
+        return unchecked(MeasurementMessage, kind="rc-measurements", ue_id=ue_id, **levels._asdict())
 
 
 class EventReporter(Reporter):
     def __init__(self, network: Network, gnb: int, period_ms: int | None, definition: EventDefinition) -> None:
         super().__init__(network, gnb, period_ms)
         self._unreported: list[Int64Array] = []
+        self._cell_id = np.append(network.cells.id, NO_CELL)
+        """By index, where -1 is none."""
 
     def report(self) -> EventMessage | None:
         network = self._network
         self._unreported += network.events
         if not (self._period.ended(network.now_ms) and self._unreported):
             return None
-        events = np.hstack(self._unreported)
+        events = np.concatenate(self._unreported, axis=1)
         self._unreported = []
-        event_ms, ue_id, event, source, target, cause = events[:, network.cells.gnb[events[3]] == self._gnb]
+        if len(network.gnbs) > 1:
+            events = events.compress(network.cells.gnb[events[3]] == self._gnb, axis=1)
+        event_ms, ue_id, event, source, target, cause = events
         if not len(ue_id):
             return None
-        target_cell = np.where(target < 0, NO_CELL, network.cells.id[target])
         return EventMessage(
             event_ms=event_ms,
             ue_id=ue_id,
             event=event,
             source_cell=network.cells.id[source],
-            target_cell=target_cell,
+            target_cell=self._cell_id[target],
             cause=cause,
         )
 

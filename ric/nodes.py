@@ -23,11 +23,11 @@ class ConnectedNode:
 
     def require_function(self, ran_function_id: int) -> None:
         functions = self.setup.ran_functions
-        if all(function.id != ran_function_id for function in functions):
-            known = [f"{function.id} {function.short_name}" for function in functions]
-            raise Refused(
-                Cause.RAN_FUNCTION_ID_INVALID, f"{self.name}: {unknown('RAN function', ran_function_id, known)}"
-            )
+        for function in functions:
+            if function.id == ran_function_id:
+                return
+        known = [f"{function.id} {function.short_name}" for function in functions]
+        raise Refused(Cause.RAN_FUNCTION_ID_INVALID, f"{self.name}: {unknown('RAN function', ran_function_id, known)}")
 
 
 class NodeRegistry:

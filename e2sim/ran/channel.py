@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 from e2sim.ran.antenna import Antennas
 from e2sim.ran.compiled import atan2_deg, db_to_linear, f32, start_numba
-from e2sim.ran.fields import POINTS_PER_DECORRELATION, draw_fields, prefetch_sample, sample
+from e2sim.ran.fields import BATCH, PLACES_AT_ONCE, POINTS_PER_DECORRELATION, draw_fields, sample_batch
 from e2sim.ran.layout import Deployment, deploy
 from e2sim.ran.pathloss import (
     AERIAL_ABOVE_M,
@@ -25,6 +25,7 @@ from e2sim.ran.pathloss import (
     MIN_DISTANCE_M,
     propagation,
 )
+from e2sim.ran.state import Records
 from e2sim.scenario import GROUND_HEIGHT_M, MAX_HEIGHT_M, Channel, Scenario
 from ric_schemas.columns import Float32Array, Float64Array, Int64Array
 from ric_schemas.kernels import in_place, inlined
@@ -40,8 +41,6 @@ _STEPS_PER_M = 8
 _HEIGHTS_M = np.r_[GROUND_HEIGHT_M : 6 : 1 / _STEPS_PER_M, 6:23:0.5, 23 : MAX_HEIGHT_M + 1]
 _ROW_OF_STEP = np.searchsorted(_HEIGHTS_M * _STEPS_PER_M, np.arange(MAX_HEIGHT_M * _STEPS_PER_M + 1)).astype(np.uint32)
 _CERTAIN = 1e6
-_UES_AT_ONCE = 64
-_UES_AHEAD = 2
 _LOS_DB, _NLOS_DB, _LOS_MARGIN, _LOS_SIGMA_DB, _NLOS_SIGMA_DB = range(5)
 _FIELDS = 3
 _LOS_SHADOWING, _NLOS_SHADOWING, _LOS_STATE = range(_FIELDS)
@@ -104,10 +103,10 @@ class ChannelMap:
         cell_site = self.deployment.cell_site
         level_dbm = np.empty((len(cell_site), position.shape[1]), f32)
         sites = len(self._site_m)
-        drawn = np.empty((_FIELDS, sites + 1), f32)
-        bins = np.empty(sites, np.uint32)
-        batch_db = np.empty((sites, _UES_AT_ONCE), f32)
-        _isotropic_levels(level_dbm, position, depth_m, drawn, bins, batch_db, *self._model)
+        drawn = np.empty((_FIELDS, PLACES_AT_ONCE, sites + 1), f32)
+        bins = np.empty((sites, PLACES_AT_ONCE), np.uint32)
+        loss_db = np.empty((sites, PLACES_AT_ONCE), f32)
+        _isotropic_levels(level_dbm, position, depth_m, np.empty(1, BATCH), drawn, bins, loss_db, *self._model)
         if self._antennas:
             self._antennas.add_gain(level_dbm, position)
         return level_dbm
@@ -159,9 +158,10 @@ def _isotropic_levels(
     level_dbm: Float32Array,
     position_m: Float32Array,
     depth_m: Float64Array | None,
+    batches: Records,
     drawn: Float32Array,
     bins: NDArray[np.uint32],
-    batch_db: Float32Array,
+    loss_db: Float32Array,
     site_m: Float32Array,
     cell_site: Int64Array,
     power_dbm: Float32Array,
@@ -173,71 +173,65 @@ def _isotropic_levels(
     sharpness: float | None,
     indoor_sigma_db: np.float32,
 ) -> None:
-    """Look-ups and arithmetic have separate loops over the sites, so that the arithmetic is vectorised.
+    """It takes a batch of UEs at a time. Look-ups and arithmetic have separate loops, so that the latter is vectorised.
 
-    `drawn` (fields, sites + 1), `bins` (sites,) and `batch_db` (sites, UEs at once) are working space. `sharpness` is
+    `batches`, `drawn` (fields, batch, sites + 1), `bins` and `loss_db` (sites, batch) are working space. `sharpness` is
     None in the calibrated form. The code for an argument that is None is not compiled.
     """
+    batch = batches[0]
     sites = site_m.shape[1]
-    ues = position_m.shape[1]
-    # Each starts as its field's value at the UE.
-    los_db = drawn[_LOS_SHADOWING]
-    loss_db = drawn[_NLOS_SHADOWING]
-    margin = drawn[_LOS_STATE]
     # LOS is likeliest in the nearest bin.
     ground_has_los = table[0, 0, _LOS_MARGIN] > -_CERTAIN
-    for ue in range(ues):
-        ahead = min(ue + _UES_AHEAD, ues - 1)
-        aloft = np.uint64(position_m[2, ahead] > ground_m)
+    for first in range(0, position_m.shape[1], PLACES_AT_ONCE):
+        x, y, z = position_m[0, first:], position_m[1, first:], position_m[2, first:]
+        count = min(len(x), PLACES_AT_ONCE)
+
         for kind in range(_FIELDS):
-            if kind == _NLOS_SHADOWING or aloft or ground_has_los:
-                scale = points_per_m[aloft, kind]
-                prefetch_sample(fields[kind], position_m[0, ahead] * scale, position_m[1, ahead] * scale)
+            ground_scale, aloft_scale = points_per_m[0, kind], points_per_m[1, kind]
+            for ue in range(count):
+                aloft = z[ue] > ground_m
+                scale = aloft_scale if aloft else ground_scale
+                batch.x[ue] = x[ue] * scale
+                batch.y[ue] = y[ue] * scale
+                batch.correlation[ue] = 0.0 if aloft | (kind == _LOS_STATE) else site_correlation
+                batch.is_wanted[ue] = aloft | ground_has_los | (kind == _NLOS_SHADOWING)
+            sample_batch(fields[kind], batches, count, drawn[kind])
 
-        x, y, z = position_m[0, ue], position_m[1, ue], position_m[2, ue]
-        aloft = np.uint64(z > ground_m)
-        for kind in range(_FIELDS):
-            if kind == _NLOS_SHADOWING or aloft or ground_has_los:
-                scale = points_per_m[aloft, kind]
-                correlation = 0.0 if aloft or kind == _LOS_STATE else site_correlation
-                sample(fields[kind], x * scale, y * scale, correlation, drawn[kind])
-
-        row = _ROW_OF_STEP[min(max(math.ceil(z * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)]
-        is_indoor = False if depth_m is None else depth_m[ue] > 0
         for site in range(sites):
-            dx, dy = x - site_m[0, site], y - site_m[1, site]
-            bins[site] = _bin(dx * dx + dy * dy)
-        for site in range(sites):
-            sigma_db = indoor_sigma_db if is_indoor else table[row, bins[site], _NLOS_SIGMA_DB]
-            loss_db[site] = table[row, bins[site], _NLOS_DB] + sigma_db * loss_db[site]
+            site_x, site_y = site_m[0, site], site_m[1, site]
+            for ue in range(count):
+                dx, dy = x[ue] - site_x, y[ue] - site_y
+                bins[site, ue] = _bin(dx * dx + dy * dy)
 
-        if aloft or ground_has_los:
+        for ue in range(count):
+            row = _ROW_OF_STEP[min(max(math.ceil(z[ue] * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)]
+            is_indoor = False if depth_m is None else depth_m[first + ue] > 0
+            may_have_los = ground_has_los or z[ue] > ground_m
             for site in range(sites):
-                sigma_db = indoor_sigma_db if is_indoor else table[row, bins[site], _LOS_SIGMA_DB]
-                los_db[site] = table[row, bins[site], _LOS_DB] + sigma_db * los_db[site]
-                outdoor_bin = bins[site]
+                column = bins[site, ue]
+                sigma_db = indoor_sigma_db if is_indoor else table[row, column, _NLOS_SIGMA_DB]
+                nlos_db = table[row, column, _NLOS_DB] + sigma_db * drawn[_NLOS_SHADOWING, ue, site]
+                if not may_have_los:
+                    loss_db[site, ue] = nlos_db
+                    continue
+                sigma_db = indoor_sigma_db if is_indoor else table[row, column, _LOS_SIGMA_DB]
+                los_db = table[row, column, _LOS_DB] + sigma_db * drawn[_LOS_SHADOWING, ue, site]
                 if depth_m is not None and is_indoor:
                     # The LOS probability is that of the building's wall.
-                    outdoor_m = max(math.hypot(x - site_m[0, site], y - site_m[1, site]) - depth_m[ue], 0)
-                    outdoor_bin = _bin(f32(outdoor_m**2))
-                margin[site] += table[row, outdoor_bin, _LOS_MARGIN]
-            for site in range(sites):
+                    outdoor_m = math.hypot(x[ue] - site_m[0, site], y[ue] - site_m[1, site]) - depth_m[first + ue]
+                    column = _bin(f32(max(outdoor_m, 0) ** 2))
+                margin = drawn[_LOS_STATE, ue, site] + table[row, column, _LOS_MARGIN]
                 if sharpness is None:
-                    loss_db[site] = _calibrated_blend(los_db[site], loss_db[site], margin[site])
+                    loss_db[site, ue] = _calibrated_blend(los_db, nlos_db, margin)
                 else:
-                    loss_db[site] = _standard_blend(los_db[site], loss_db[site], f32(sharpness) * margin[site])
+                    loss_db[site, ue] = _standard_blend(los_db, nlos_db, f32(sharpness) * margin)
 
-        # The cells' rows lie far apart in memory, so they are written for a batch of UEs at a time.
-        column = ue % _UES_AT_ONCE
-        for site in range(sites):
-            batch_db[site, np.uint64(column)] = loss_db[site]
-        if column == _UES_AT_ONCE - 1 or ue == ues - 1:
-            first = np.uint64(ue - column)
-            for cell in range(len(cell_site)):
-                site = cell_site[cell]
-                cell_dbm = power_dbm[cell]
-                for each in range(column + 1):
-                    level_dbm[cell, first + np.uint64(each)] = cell_dbm - batch_db[site, each]
+        for cell in range(len(cell_site)):
+            cell_dbm = level_dbm[cell, first:]
+            site_db = loss_db[cell_site[cell]]
+            sent_dbm = power_dbm[cell]
+            for ue in range(count):
+                cell_dbm[ue] = sent_dbm - site_db[ue]
 
 
 @inlined

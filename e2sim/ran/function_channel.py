@@ -17,7 +17,6 @@ from e2sim.scenario import Scenario
 from e2sim.user_code import UserCode
 from ric_schemas.columns import Float32Array, Float64Array
 from ric_schemas.errors import InputError, unknown
-from ric_schemas.kernels import kernel
 
 ARGUMENTS = (
     *("distance_m", "ground_distance_m", "carrier_ghz", "cell_id"),
@@ -89,8 +88,8 @@ class FunctionChannel:
         settings = self._settings
         aloft = position_m[2] > AERIAL_ABOVE_M[settings.model]
         decorrelation_m = settings.decorrelation_m or DECORRELATION[settings.model].nlos_shadowing_m
-        points = np.ascontiguousarray(position_m[:2] * (POINTS_PER_DECORRELATION / decorrelation_m))
-        unit = _sample_sites(fields, points, np.where(aloft, 0.0, settings.site_correlation))
+        points = position_m[:2] * (POINTS_PER_DECORRELATION / decorrelation_m)
+        unit = sample(fields[0], points, np.where(aloft, 0.0, settings.site_correlation)).T
         sigma_db = np.where(aloft, settings.aerial_shadowing_db or 0, settings.shadowing_db or 0)
         shadowing_db: Float32Array = unit * sigma_db.astype(np.float32)
         return shadowing_db
@@ -105,12 +104,3 @@ def _parameters_of(function: Callable[..., Any], named: PinnedFunction) -> list[
         if name not in ARGUMENTS and parameter.default is parameter.empty:
             raise InputError(f"{named}: {unknown('argument', name, ARGUMENTS)}")
     return [name for name in parameters if name in ARGUMENTS]
-
-
-@kernel
-def _sample_sites(fields: Float32Array, points: Float64Array, correlation: Float64Array) -> Float32Array:
-    """(sites, places) of the first kind of field, at `points` (2, places)."""
-    values = np.empty((points.shape[1], fields.shape[3]), np.float32)
-    for place in range(len(values)):
-        sample(fields[0], points[0, place], points[1, place], correlation[place], values[place])
-    return values[:, :-1].T

@@ -70,9 +70,12 @@ class Area:
         y -= self.centre_m[1]
         if self.half_sides_m:
             return abs(x + dx) <= self.half_sides_m[0] and abs(y + dy) <= self.half_sides_m[1]
+        if math.hypot(x + dx, y + dy) > self.outer_m:
+            return False
+        if not self.inner_m:
+            return True
         along = min(max(-(x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0), 1)
-        nearest_m = math.hypot(x + along * dx, y + along * dy)
-        return nearest_m >= self.inner_m and math.hypot(x + dx, y + dy) <= self.outer_m
+        return math.hypot(x + along * dx, y + along * dy) >= self.inner_m
 
 
 class Equipment(NamedTuple):

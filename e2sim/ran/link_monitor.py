@@ -139,23 +139,26 @@ def _follow(
     rules = all_rules[0]
     first_ms = measured_ms + max((from_ms - measured_ms) // rules.check_ms, 1) * rules.check_ms
     ticks_per_ms = 1 / rules.tick_ms
+    period_ms = rules.check_ms
     for index in range(len(ues)):
         ue = ues[index]
         if ue.state > PREPARING:
             continue
         if not ue.samples:
             ue.sinr_trend = 0.0  # It has just joined a cell.
+        tick_sinr = ue.sinr
+        trend = ue.sinr_trend
         check_ms = first_ms
         while check_ms < until_ms:
-            sinr = ue.sinr * (1 + ue.sinr_trend * min(check_ms - measured_ms, TREND_MS) * ticks_per_ms)
+            sinr = tick_sinr * (1 + trend * min(check_ms - measured_ms, TREND_MS) * ticks_per_ms)
             if check_ms >= from_ms:
                 _check(ue, history, index, sinr, rules, check_ms)
             # Accounting goes by the SINR of the tick, so it misses the time since the link crossed the threshold.
-            crossed = np.int64(sinr < OUTAGE_SINR) - np.int64(ue.sinr < OUTAGE_SINR)
+            crossed = np.int64(sinr < OUTAGE_SINR) - np.int64(tick_sinr < OUTAGE_SINR)
             if crossed:
-                held_ms = min(check_ms + rules.check_ms, until_ms) - max(check_ms, from_ms)
+                held_ms = min(check_ms + period_ms, until_ms) - max(check_ms, from_ms)
                 counters[index].outage_ms += crossed * held_ms
-            check_ms += rules.check_ms
+            check_ms += period_ms
 
 
 @inlined

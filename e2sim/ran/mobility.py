@@ -51,15 +51,16 @@ class Mobility:
         self.hotspot = _deal_hotspots(scenario.ues, self.mode, given, seed)
         """(ues,) indices into `ues.hotspots`. -1 is none."""
         discs = _hotspot_discs(scenario)
+        progress_of_ues = []
         for ue, index in enumerate(self.mode.tolist()):
             movement = self._equip(ue, given[ue]) if ue in given else movements[index]
-            mode = MODES[self.mode[ue]]
+            mode = MODES[self.mode.item(ue)]
             rng = Random(f"route {seed} {ue}")
             disc = discs[self.hotspot[ue]] if discs and self.hotspot[ue] >= 0 else None
             stays = disc and scenario.ues.hotspots[self.hotspot[ue]].stay
             own_area = disc if disc and stays else area
             railway_radius_m = own_area.inner_m + across * own_area.width_m
-            traveller = Traveller(movement, own_area, railway_radius_m, self._acceleration[ue], rng)
+            traveller = Traveller(movement, own_area, railway_radius_m, self._acceleration.item(ue), rng)
             route = given[ue].travelled() if ue in given else VEHICLES[mode].route(traveller)
             progress = 0.0 if ue in given else rng.random()
             if ue not in given and (stays or area.half_sides_m):
@@ -73,6 +74,8 @@ class Mobility:
                 route, progress = flight.fly(progress)
                 self.flights += [flight] if flight.is_filed else []
             self._start(route, progress)
+            progress_of_ues.append(progress)
+        self._place(np.array(progress_of_ues))
         # With no UEs, so that the kernel is compiled now, and not at the first tick on the wall clock.
         _steer(
             self.position_m, self.velocity_m_s, self._course[:0], self._acceleration, self._height_m, 0.0, self._arrived
@@ -98,23 +101,27 @@ class Mobility:
         return movement
 
     def _start(self, route: Iterator[Leg], progress: float) -> None:
-        """Put a UE part of the way along its first leg, already at speed unless it has yet to set off."""
-        ue = len(self._routes)
-        start = next(route)._replace(pause_s=0) if progress else next(route)
+        """Give the next UE its first leg. One that is part of the way along that has no pause to wait out."""
+        start = next(route)
         self._routes.append(route)
-        self._legs.append(start)
-        leg = self._take_next_leg(ue)
-        path = np.subtract(leg[:3], start[:3])
-        length_m = math.hypot(*path)
-        speed = _speed_limit(leg.cruise_m_s, float(leg.arrival_m_s), self._acceleration[ue], (1 - progress) * length_m)
-        self.position_m[:, ue] = progress * path + start[:3]
-        self.velocity_m_s[:, ue] = 0 if start.pause_s else path * speed / (length_m + 1e-9)
+        self._legs.append(start._replace(pause_s=0) if progress and start.pause_s else start)
+        self._take_next_leg(len(self._routes) - 1)
 
-    def _take_next_leg(self, ue: int) -> Leg:
-        last = self._legs[ue]
-        leg = self._legs[ue] = next(self._routes[ue])
-        self._course[ue] = (*leg[:5], *last[:3], last.pause_s)
-        return leg
+    def _place(self, progress: Float64Array) -> None:
+        """Put each UE part of the way along its first leg, already at speed unless it has yet to set off."""
+        course = self._course
+        start_m = np.array([course["from_x"], course["from_y"], course["from_z"]])
+        path_m = np.array([course["x"], course["y"], course["z"]]) - start_m
+        length_m = np.array(list(map(math.hypot, *path_m.tolist())))
+        limits = course["cruise"], course["arrival"], self._acceleration, (1 - progress) * length_m
+        speed_m_s = np.array(list(map(_speed_limit, *(each.tolist() for each in limits))))
+        self.position_m[:] = progress * path_m + start_m
+        self.velocity_m_s[:] = np.where(course["wait_s"], 0, path_m * speed_m_s / (length_m + 1e-9))
+
+    def _take_next_leg(self, ue: int) -> None:
+        from_x, from_y, from_z, _, _, wait_s = self._legs[ue]
+        x, y, z, cruise, arrival, _ = self._legs[ue] = next(self._routes[ue])
+        self._course[ue] = x, y, z, cruise, arrival, from_x, from_y, from_z, wait_s
 
 
 def _acceleration_m_s2(mode: Mode, top_speed_m_s: float) -> float:

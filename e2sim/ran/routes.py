@@ -41,7 +41,7 @@ class GivenRoute(NamedTuple):
         yield from repeat(self.legs[-1]._replace(arrival_m_s=0.0, pause_s=math.inf))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Traveller:
     """All that one UE's route depends on. The first leg of a route only says where it starts."""
 

@@ -164,6 +164,8 @@ class ControlSender:
         """Group a control's rows by the node that has their target. Unknown targets go to the first node."""
         nodes = self._session.nodes
         if control.scope == "ue":
+            if control.ues is not None and (name := self._subscriptions.newest_node_of_all(control.ues)):
+                return {self._unit_for(name, control): range(control.row_count)}
             keys = control.targets()
             owners = self._subscriptions.nodes_of(keys)
         else:

@@ -144,6 +144,12 @@ class _ReportedUes:
     def ues(self) -> set[int]:
         return set(self._ue_id.tolist())
 
+    def surely_has(self, ue_id: Int64Array) -> bool:
+        """Whether a binary search finds all these UEs. It may miss some if the report is not sorted."""
+        if not (len(self._ue_id) and len(ue_id)):
+            return False
+        return self._ue_id.take(self._ue_id.searchsorted(ue_id), mode="clip").tobytes() == ue_id.tobytes()
+
 
 class Subscriptions:
     def __init__(self, session: Session) -> None:
@@ -171,6 +177,12 @@ class Subscriptions:
         if not fitting:
             self._wait_for_a_node(subscription)
         return subscription
+
+    def newest_node_of_all(self, ue_id: Int64Array) -> str | None:
+        """The node of the newest report, if that is quickly seen to have all these UEs, as it mostly has."""
+        for (name, _), reported in reversed(self._reported.items()):
+            return name if reported.surely_has(ue_id) else None
+        return None
 
     def nodes_of(self, ues: Iterable[Hashable]) -> dict[Hashable, str]:
         """The node that last reported each of these UEs, as far as one has."""

@@ -14,6 +14,7 @@ from ric_schemas import message_types as mt
 from ric_schemas.errors import unknown
 from ric_schemas.identifiers import Cause
 from ric_schemas.message import Message, Refused
+from ric_schemas.model import unchecked
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,8 @@ class E2Agent(ABC):
 
     def indicate(self, subscribed: SubscribedAction, content: e2ap.IndicationMessage) -> None:
         """Send the next indication of an action."""
-        indication = e2ap.Indication(
+        indication = unchecked(
+            e2ap.Indication,
             action_id=subscribed.action.id,
             sequence_number=subscribed.indications % 2**16,
             type="insert" if subscribed.action.type == "insert" else "report",

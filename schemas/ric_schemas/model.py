@@ -1,7 +1,7 @@
 """The base of every payload and settings model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self, get_args
+from typing import Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -23,6 +23,22 @@ class Model(BaseModel):
         if path := next(_booleans_read_as_numbers(values, model), None):
             raise InputError(f"{source}: {'.'.join(map(str, path))}: Input should be a number, not true or false")
         return model
+
+
+M = TypeVar("M", bound=Model)
+
+
+def unchecked(model: type[M], **fields: object) -> M:
+    """Build a payload that is sent at every tick, from values that are known to be valid: all its fields, in order.
+
+    Pydantic's own way to do so, `model_construct`, takes longer than validation.
+    """
+    payload = model.__new__(model)
+    object.__setattr__(payload, "__dict__", fields)
+    object.__setattr__(payload, "__pydantic_fields_set__", set(fields))
+    object.__setattr__(payload, "__pydantic_extra__", None)
+    object.__setattr__(payload, "__pydantic_private__", None)
+    return payload
 
 
 def explain(error: ValidationError, model: type[BaseModel], key_kind: str = "key") -> str:

@@ -1,6 +1,13 @@
 import subprocess
 import sys
 
+from e2sim.ran.network import Network
+from e2sim.ran.radio import ModelRadio
+from e2sim.reporters import MeasurementReporter
+from e2sim.scenario_files import load_scenario
+from ric_schemas.message import encode_payload
+from ric_schemas.rc import MeasurementDefinition, MeasurementMessage
+
 COUNT_COMPILATIONS = """
 import gc
 from numba.core.dispatcher import Dispatcher
@@ -25,3 +32,16 @@ def test_every_kernel_is_loaded_before_the_first_tick():
     """On the wall clock a node that is busy compiling falls silent, and the RIC drops it."""
     done = subprocess.run([sys.executable, "-c", COUNT_COMPILATIONS], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
+
+
+def test_a_measurement_report_would_pass_the_validation_that_it_is_spared():
+    scenario = load_scenario("urban-ring", {"ues.count": 5})
+    network = Network(scenario, ModelRadio(scenario, 0))
+    reporter = MeasurementReporter(network, network.gnbs[0], None, MeasurementDefinition())
+    network.tick()
+
+    report = reporter.report()
+
+    assert not report.ue_id.flags.writeable
+    assert not report.neighbour_rsrp_dbm.flags.writeable
+    assert encode_payload(report) == encode_payload(MeasurementMessage(**vars(report)))

@@ -54,9 +54,8 @@ def exact_dbm(model, position_m, state, pattern):
 def table_error_db(model, height_m, pattern="sector"):
     position_m = places(10 * 400 ** np.random.default_rng(1).random(20_000), height_m)
     tabulated = channel(model, pattern=pattern, form="standard", **SMOOTH)
-    state = np.empty((20_000, 2), np.float32)
-    for (x, y), out in zip(position_m[:2].T * tabulated._points_per_m[0, _LOS_STATE], state, strict=True):
-        sample(tabulated._fields[_LOS_STATE], x, y, 0.0, out)
+    points = position_m[:2] * tabulated._points_per_m[0, _LOS_STATE]
+    state = sample(tabulated._fields[_LOS_STATE], points, np.zeros(20_000))
     return tabulated.rsrp_dbm(position_m)[0] - exact_dbm(model, position_m, state[:, 0], pattern)
 
 

@@ -12,12 +12,9 @@ WITH_SCTP := $(if $(shell command -v linux.uml),.ci/with-sctp)
 
 install: $(VENV)/.installed
 
-# The demo leaves out the two rules that take longest to tune. `riclab compare` with no app runs them too.
-DEMO_APPS := --app a3 --app a3-tuned --app cho --app mro --app ahc
-
 # The ZeroMQ check runs beside the comparison, and its output waits in the pipe.
 demo: $(VENV)/.installed
-	set -o pipefail; $(BIN)/python examples/same_kpis_over_zmq.py | { $(BIN)/riclab compare $(DEMO_APPS) --out demo </dev/null && cat; }
+	set -o pipefail; $(BIN)/python examples/same_kpis_over_zmq.py | { $(BIN)/riclab compare --out demo </dev/null && cat; }
 	@echo "Open $(CURDIR)/demo/report.html"
 
 # Tests of the live platform start up to ten processes that keep real time, so they and those over SCTP come last.

@@ -1,5 +1,6 @@
 """A worker process: takes requests as JSON lines on standard input, and lives only as long as that stays open."""
 
+import gc
 import io
 import json
 import os
@@ -72,12 +73,16 @@ def main() -> None:
 
     threading.Thread(target=read, daemon=True).start()
 
+    # Imports make objects that last, so searching those for garbage would be wasted time.
+    gc.disable()
     from pydantic_core import to_json
 
     from ric_schemas.errors import RiclabError
     from riclab.logs import configure_logging
     from riclab.worker_commands import WorkerCommands
 
+    gc.freeze()
+    gc.enable()
     configure_logging("warning", once=True)
     commands = WorkerCommands()
     while True:

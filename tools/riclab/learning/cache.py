@@ -25,6 +25,7 @@ from riclab.dependencies import Inputs, installation_digest, is_content, observi
 from riclab.learning.app_steps import app_step
 from riclab.runs.hash_seed import needs_worker, standby_worker
 from riclab.runs.job import Job
+from riclab.runs.kept_workers import keeping_workers
 
 log = logging.getLogger("riclab")
 
@@ -163,7 +164,7 @@ def fit_here(job: Job, index: int) -> Fit:
 
     spec = job.apps[index]
     content = io.BytesIO()
-    with observing() as observer, restoring_globals(), chdir(Path.cwd()):
+    with keeping_workers(), observing() as observer, restoring_globals(), chdir(Path.cwd()):
         # One model serves the runs of every seed.
         app = job.model_copy(update={"seed": 0, "apps": (spec,)}).load_app(0)
         cls: Any = app.cls

@@ -14,6 +14,7 @@ from riclab.own_kpis.sources import require_portable
 from riclab.results import RunResult
 from riclab.runs.hash_seed import run_repeatably
 from riclab.runs.job import Job
+from riclab.runs.kept_workers import borrowed_group
 from riclab.runs.worker_group import WorkerGroup
 
 T = TypeVar("T")
@@ -74,9 +75,7 @@ def local_workers(count: int, kinds: Sequence[Job]) -> Iterator[Workers]:
         threads = ThreadPoolExecutor(count)
         stack.callback(threads.shutdown, cancel_futures=True)
         for _ in range(count):
-            group = WorkerGroup()
-            idle.put(group)
-            stack.callback(group.stop)
+            idle.put(stack.enter_context(borrowed_group()))
         yield Workers(lambda job: threads.submit(run, job), lambda: count)
 
 

@@ -11,6 +11,7 @@ from ric_schemas.errors import HangError, RunError
 from riclab.results import Comparison, EntryResult, FailedRun, StudyError, describe, row_label
 from riclab.runs.app_log import LogPlan
 from riclab.runs.job import Job
+from riclab.runs.kept_workers import keeping_workers
 from riclab.runs.pool import OnProgress, Workers, local_workers
 from riclab.studies.design import MAX_DRAWN_APPS, Design, GridEntry
 from riclab.studies.folder import StudyDetail, WriteReport, claim_folder, write_outputs
@@ -41,6 +42,7 @@ class Execution:
     log: LogPlan = field(default_factory=LogPlan)
 
 
+@keeping_workers()
 def carry_out(design: Design, execution: Execution, repeated: Manifest | None = None) -> Comparison:
     """With `repeated`, no saved run is reused, and RunError is raised unless the KPIs are those of that manifest."""
     if execution.out:

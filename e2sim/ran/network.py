@@ -95,20 +95,19 @@ class Network:
 
     def compile(self) -> None:
         """Load every kernel now, so that none stalls a run on the wall clock."""
-        nobody = np.empty(0, np.int64)
-        self.measure(nobody, 1)
-        self.ues_of(0)
-        self.hand_over(0, nobody, nobody)
+        self.measure(self.ues_of(0)[:0], 1)
+        self.compile_procedures()
         if self.end_ms == state.NEVER:  # A run with an end is in lockstep, where a rare kernel can wait.
             self.scheduler.compile(self.ues, self.cell_counters)
             self.conditional.compile(self)
-        self.compile_spans()
 
-    def compile_spans(self) -> None:
-        """Load the kernels that run between ticks. This is the end of `compile`, and another process may do it."""
+    def compile_procedures(self) -> None:
+        """Load the kernels that serve UEs and move them between cells. `compile_ahead` does so in another process."""
         self._serve(self.now_ms)
         self._make_transitions()
         self._run(self.now_ms)
+        nobody = np.empty(0, np.int64)
+        self.hand_over(0, nobody, nobody)
 
     def fork(self) -> Self:
         """A copy that can `advance` up to the next tick without changing this network."""

@@ -1,5 +1,6 @@
 """`riclab run`, `compare` and `repeat`."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable, Iterator
@@ -169,10 +170,21 @@ def _import_simulator() -> None:
     """Imports make objects that last. Searching those for garbage, again and again, takes a sixth of a short run."""
     gc.disable()
     try:
+        _compile_ahead()
         import_module("riclab.experiments")
         gc.freeze()
     finally:
         gc.enable()
+
+
+def _compile_ahead() -> None:
+    """The first time after installing, have a second core compile half of the simulator's kernels."""
+    from e2sim.ran.compiled import start_numba
+    from ric_schemas.kernels import awaits_compilation
+    from riclab.child_process import ChildProcess, cores
+
+    if cores() > 1 and awaits_compilation(start_numba):
+        atexit.register(ChildProcess("e2sim.ran.compile_ahead").stop)
 
 
 def _log_as(apps_level: str) -> None:

@@ -81,6 +81,13 @@ class ChannelMap:
             table = _tabulate(scenario)
             start_numba()
             self._fields = drawing.result()
+        # Threads can share it too, since a kernel keeps the interpreter's lock until it returns.
+        self._working_space = (
+            np.zeros(1, BATCH),
+            np.zeros((_FIELDS, PLACES_AT_ONCE, sites + 1), f32),
+            np.zeros((sites, PLACES_AT_ONCE), np.uint32),
+            np.zeros((sites, PLACES_AT_ONCE), f32),
+        )
         self._model = (
             self._site_m.T.copy(),
             deployment.cell_site,
@@ -100,13 +107,8 @@ class ChannelMap:
         `depth_m` (places,) is above 0 for a place that far inside a building. Its walls are left to `Buildings`.
         """
         position = position_m.astype(f32, order="C")
-        cell_site = self.deployment.cell_site
-        level_dbm = np.empty((len(cell_site), position.shape[1]), f32)
-        sites = len(self._site_m)
-        drawn = np.empty((_FIELDS, PLACES_AT_ONCE, sites + 1), f32)
-        bins = np.empty((sites, PLACES_AT_ONCE), np.uint32)
-        loss_db = np.empty((sites, PLACES_AT_ONCE), f32)
-        _isotropic_levels(level_dbm, position, depth_m, np.empty(1, BATCH), drawn, bins, loss_db, *self._model)
+        level_dbm = np.empty((len(self.deployment.cell_site), position.shape[1]), f32)
+        _isotropic_levels(level_dbm, position, depth_m, *self._working_space, *self._model)
         if self._antennas:
             self._antennas.add_gain(level_dbm, position)
         return level_dbm
@@ -204,23 +206,24 @@ def _isotropic_levels(
                 bins[site, ue] = _bin(dx * dx + dy * dy)
 
         for ue in range(count):
-            row = _ROW_OF_STEP[min(max(math.ceil(z[ue] * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)]
+            step = min(max(math.ceil(z[ue] * f32(_STEPS_PER_M)), 0), len(_ROW_OF_STEP) - 1)
+            row = table[_ROW_OF_STEP[np.uint64(step)]]
             is_indoor = False if depth_m is None else depth_m[first + ue] > 0
             may_have_los = ground_has_los or z[ue] > ground_m
             for site in range(sites):
                 column = bins[site, ue]
-                sigma_db = indoor_sigma_db if is_indoor else table[row, column, _NLOS_SIGMA_DB]
-                nlos_db = table[row, column, _NLOS_DB] + sigma_db * drawn[_NLOS_SHADOWING, ue, site]
+                sigma_db = indoor_sigma_db if is_indoor else row[column, _NLOS_SIGMA_DB]
+                nlos_db = row[column, _NLOS_DB] + sigma_db * drawn[_NLOS_SHADOWING, ue, site]
                 if not may_have_los:
                     loss_db[site, ue] = nlos_db
                     continue
-                sigma_db = indoor_sigma_db if is_indoor else table[row, column, _LOS_SIGMA_DB]
-                los_db = table[row, column, _LOS_DB] + sigma_db * drawn[_LOS_SHADOWING, ue, site]
+                sigma_db = indoor_sigma_db if is_indoor else row[column, _LOS_SIGMA_DB]
+                los_db = row[column, _LOS_DB] + sigma_db * drawn[_LOS_SHADOWING, ue, site]
                 if depth_m is not None and is_indoor:
                     # The LOS probability is that of the building's wall.
                     outdoor_m = math.hypot(x[ue] - site_m[0, site], y[ue] - site_m[1, site]) - depth_m[first + ue]
                     column = _bin(f32(max(outdoor_m, 0) ** 2))
-                margin = drawn[_LOS_STATE, ue, site] + table[row, column, _LOS_MARGIN]
+                margin = drawn[_LOS_STATE, ue, site] + row[column, _LOS_MARGIN]
                 if sharpness is None:
                     loss_db[site, ue] = _calibrated_blend(los_db, nlos_db, margin)
                 else:

@@ -195,13 +195,19 @@ def _fill_report(
     neighbour_rsrq: Float32Array,
 ) -> None:
     """Fill the fields of `Measurements`, which are the last seven arguments."""
+    # The processor overlaps the rows of short loops. These two columns hold powers until the last loop replaces them.
+    background_mw = sinr
+    total_mw = rsrq
     for row in range(len(indices)):
         cell = np.uint64(serving[row])
         serving_cell[row] = cell_id[cell]
         rsrp[row] = _level_dbm(_steps(serving_dbm[cell, indices[row]]))
-        background_mw = _background_mw(others_mw, row, links[cell], coupling)
-        rssi_dbm = _rssi_dbm(db_to_linear(rsrp[row]) + background_mw)
-        sinr[row] = rsrp[row] - f32(10) * np.log10(background_mw)
+        background_mw[row] = _background_mw(others_mw, row, links[cell], coupling)
+    for row in range(len(indices)):
+        total_mw[row] = db_to_linear(rsrp[row]) + background_mw[row]
+    for row in range(len(indices)):
+        rssi_dbm = _rssi_dbm(total_mw[row])
+        sinr[row] = rsrp[row] - f32(10) * np.log10(background_mw[row])
         rsrq[row] = rsrp[row] - rssi_dbm
         for rank in range(len(best)):
             key = best[rank, row]

@@ -81,14 +81,15 @@ class ChannelMap:
             table = _tabulate(scenario)
             start_numba()
             self._fields = drawing.result()
-        # Threads can share it too, since a kernel keeps the interpreter's lock until it returns.
-        self._working_space = (
+        # Even threads can share it, since a kernel keeps the interpreter's lock until it returns.
+        working_space = (
             np.zeros(1, BATCH),
             np.zeros((_FIELDS, PLACES_AT_ONCE, sites + 1), f32),
             np.zeros((sites, PLACES_AT_ONCE), np.uint32),
             np.zeros((sites, PLACES_AT_ONCE), f32),
         )
-        self._model = (
+        self._arguments = (
+            *working_space,
             self._site_m.T.copy(),
             deployment.cell_site,
             deployment.element_power_dbm.astype(f32),
@@ -108,7 +109,7 @@ class ChannelMap:
         """
         position = position_m.astype(f32, order="C")
         level_dbm = np.empty((len(self.deployment.cell_site), position.shape[1]), f32)
-        _isotropic_levels(level_dbm, position, depth_m, *self._working_space, *self._model)
+        _isotropic_levels(level_dbm, position, depth_m, *self._arguments)
         if self._antennas:
             self._antennas.add_gain(level_dbm, position)
         return level_dbm

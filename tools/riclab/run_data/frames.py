@@ -2,6 +2,7 @@
 
 The simulator and each app's host, which may be processes of their own, write parts of the frames into one folder as the
 run goes. So memory does not grow with the run. When it has ended, the parts are read, or joined into Parquet files.
+Parts that this process both makes and is going to read stay in memory instead.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 ROWS_PER_PART = 40_000
 UNCOMPRESSED_PARTS = 10
 """Compressing costs a short run a sixth more time, and spares a long one most of the room on the disk."""
+
+_held: dict[Path, dict[str, "pl.DataFrame"]] = {}
+"""The parts that stay in memory, by the folder and the name that their files would have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +63,42 @@ class PartWriter:
     """Writes one component's rows of one frame, a part at a time."""
 
     def __init__(self, folder: Path, frame: str, component: int = 0) -> None:
-        self._stem = folder / f"{frame}-{component:03d}"
+        self._folder = folder
+        self._stem = f"{frame}-{component:03d}"
         self._count = 0
 
     def write(self, rows: "pl.DataFrame") -> None:
+        name = f"{self._stem}-{self._count:09d}"
+        if self._folder in _held:
+            _held[self._folder][name] = rows
+        else:
+            self._write_file(self._folder / name, rows)
+        self._count += 1
+
+    def _write_file(self, path: Path, rows: "pl.DataFrame") -> None:
         try:
-            with unobserved(), Path(f"{self._stem}-{self._count:09d}").open("wb") as file:
+            with unobserved(), path.open("wb") as file:
                 rows.write_ipc(file, compression="uncompressed" if self._count < UNCOMPRESSED_PARTS else "lz4")
         except OSError as error:
-            raise RunError(f"the run's frames were not written to {self._stem.parent}: {error}") from None
-        self._count += 1
+            raise RunError(f"the run's frames were not written to {self._folder}: {error}") from None
 
 
 @contextmanager
 def parts_folder(within: Path | None = None) -> Iterator[Path]:
-    """A folder for the parts of one run's frames, which is removed afterwards."""
+    """A folder for the parts of one run's frames, which is removed afterwards.
+
+    It lies `within` the folder for Parquet files, if there is one. Otherwise the frames are for `read_frames`.
+    """
     with os_errors_as_input(within or "the temporary folder"):
         folder = TemporaryDirectory(prefix=".riclab-", dir=within, ignore_cleanup_errors=True)
     with folder as name:
-        yield Path(name).absolute()
+        parts = Path(name).absolute()
+        if within is None:
+            _held[parts] = {}
+        try:
+            yield parts
+        finally:
+            _held.pop(parts, None)
 
 
 def read_frames(parts: Path) -> Frames:
@@ -97,10 +118,13 @@ def scan_parts(parts: Path, name: str) -> "pl.LazyFrame":
     """One frame, as a query that has not read its parts yet."""
     import polars as pl
 
-    files = sorted(parts.glob(f"{name}-*"))
-    if not files:
+    held = _held.get(parts, {})
+    if names := sorted(each for each in held if each.startswith(f"{name}-")):
+        rows = pl.concat([held[each] for each in names]).lazy()
+    elif names := sorted(file.name for file in parts.glob(f"{name}-*")):
+        rows = pl.scan_ipc([parts / each for each in names], glob=False)
+    else:
         return pl.LazyFrame(schema=app_schemas()[name])
-    rows = pl.scan_ipc(files, glob=False)
     # Each app has parts of its own.
-    several_writers = len({file.name.rpartition("-")[0] for file in files}) > 1
+    several_writers = len({each.rpartition("-")[0] for each in names}) > 1
     return rows.sort("time_ms", maintain_order=True) if several_writers else rows

@@ -6,11 +6,14 @@ from itertools import count
 from ric.transport.clock import Clock, Timer
 from ric_schemas import message_types as mt
 from ric_schemas.columns import Int64Array
-from ric_schemas.e2ap import ControlAcknowledge, ControlFailure, OpaqueAcknowledge, Refusal
+from ric_schemas.e2ap import ALL_ADMITTED, ControlAcknowledge, ControlFailure, OpaqueAcknowledge, Refusal
 from ric_schemas.identifiers import Cause
-from ric_schemas.message import Message, ProtocolError
+from ric_schemas.message import Message, ProtocolError, encode_payload
 
 OnAnswer = Callable[[Message], None]
+
+_ALL_ADMITTED_BYTES = encode_payload(ALL_ADMITTED)
+"""The usual answer to a control, which need not be decoded."""
 
 
 class Requests:
@@ -63,6 +66,9 @@ def refusals_in(answer: Message, ue_id: Int64Array | None, rows: Sequence[int]) 
 
     `rows` are the rows of the whole control that the part consisted of, and `ue_id` is the whole control's, if any.
     """
+    payload = answer.payload
+    if answer.type == mt.RIC_CONTROL_ACK and (payload is ALL_ADMITTED or payload == _ALL_ADMITTED_BYTES):
+        return []
     result: ControlAcknowledge | ControlFailure
     try:
         if answer.type != mt.RIC_CONTROL_ACK:

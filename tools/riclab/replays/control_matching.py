@@ -129,6 +129,8 @@ class ControlMatcher:
         return offer
 
     def _missed(self, recorded: RecordedControl) -> list[Row]:
+        if len(recorded.matched) == len(recorded.rows):
+            return []
         rows = [row for index, row in enumerate(recorded.rows) if index not in recorded.matched]
         for row in rows:
             self._differs(recorded.time_ms, recorded.app, recorded.control, row, "recorded")

@@ -1,6 +1,6 @@
 """Prints the tables of docs/ahc.md as Markdown, and draws its figure: `python examples/ahc_study.py [PART ...]`.
 
-Each part has its own number of seeds and sites. `--seeds N` and `--sites N` set them for all parts.
+Most parts have 30 seeds on each of five sites. `--seeds N` and `--sites N` make them smaller.
 """
 
 import argparse
@@ -89,33 +89,31 @@ def ring(seeds: int = 30, sites: int = 5) -> None:
     show_ppo_test(study, AhcControls(), ours, without_ppo)
 
 
-def hex_macro(seeds: int = 5, sites: int = 2, files: bool = False) -> None:
+def hex_macro(seeds: int = 30, sites: int = 5, files: bool = False) -> None:
     study = study_of("hex-macro", seeds, sites, files)
     ours = study.run("ahc")
     show("File traffic" if files else "Full buffers", study, study.table({"`ahc`": ours, **oracles(study, [20])}))
-    show("By site, `ahc` / the best rule", study, study.site_table(ours))
 
 
-def files(seeds: int = 4, sites: int = 1) -> None:
+def files(seeds: int = 30, sites: int = 5) -> None:
     hex_macro(seeds, sites, files=True)
 
 
-def wrong_maps(seeds: int = 10, sites: int = 2) -> None:
+def wrong_maps(seeds: int = 30, sites: int = 5) -> None:
     study = study_of("urban-ring", seeds, sites)
-    results = {"As by default": study.run("ahc")}
-    results |= {name: study.run("ahc", settings) for name, settings in WRONG_MAPS.items()}
+    results = {name: study.run("ahc", settings) for name, settings in WRONG_MAPS.items()}
     for part in "ppo", "refresh":
         results[f"All redrawn, `{part}=false`"] = study.run(f"ahc:{part}=false", {"channel.change_since_survey": 1})
     show("Wrong maps", study, study.table(results))
 
 
-def ablation(seeds: int = 10, sites: int = 2) -> None:
+def ablation(seeds: int = 30, sites: int = 5) -> None:
     study = study_of("urban-ring", seeds, sites)
     apps = ["ahc", *(f"ahc:{each}" for each in ABLATIONS)]
     show("Ablation", study, study.table({f"`{app}`": study.run(app) for app in apps}))
 
 
-def paper(seeds: int = 10, sites: int = 2) -> None:
+def paper(seeds: int = 30, sites: int = 5) -> None:
     study = study_of("urban-ring", seeds, sites)
     results = {app: study.run(app) for app in ("a3", "load-balance", "ml-assisted", "ahc-paper", "ahc-paper:ppo=false")}
     rows = []
@@ -127,7 +125,7 @@ def paper(seeds: int = 10, sites: int = 2) -> None:
     show_ppo_test(study, PaperControls(), results["ahc-paper"], results["ahc-paper:ppo=false"])
 
 
-def frontier(seeds: int = 5, sites: int = 2) -> None:
+def frontier(seeds: int = 10, sites: int = 2) -> None:
     study = study_of("urban-ring", seeds, sites)
     curves = study.rule_curves([1, 2, 3, 5, 8])
     curves["ahc"] = [study.run(f"ahc:handover_weight={weight}") for weight in (5, 12, 30, 80)]

@@ -6,9 +6,9 @@ III-A  Mobility mode classification (MC)              mode_classification
 III-B  Trajectory prediction (TP)                     trajectory_prediction
 III-B  Per-cell RSRP prediction (P-RSRP)              rsrp_prediction, from measurements
 III-C  Cell ranker (CR)                               cell_ranker, trained by ppo
-IV-A   Offline stage                                  site_model, training
+IV-A   Offline stage                                  site_model, training, training_runs, guard_training
 IV-A   Non-RT processing, and feedback                rapp
 IV-A   Policy transfer                                ranking
-IV-A   Near-RT execution                              xapp, handover_decision
+IV-A   Near-RT execution                              xapp, handover_decision, links, link_networks
 Not in the paper: conditional handover                safety_net
 """

@@ -15,7 +15,7 @@ from ric.sdk import ModelKind
 from ric_apps.ahc.controls import AhcControls, State
 from ric_apps.ahc.measurements import LOWEST_SHARE_DB, Levels
 from ric_apps.ahc.mode_classification import Kinematics
-from ric_apps.ahc.ranking import CANDIDATES
+from ric_apps.ahc.ranking import CANDIDATES, FORECAST_STEP_MS, FORECAST_STEPS, NO_FORECAST
 from ric_apps.ahc.site_model import SiteModel
 from ric_apps.ahc.utility import Reals, Weights, decibels, gain_per_s, linear, rate_mbps, sinr
 from ric_apps.learning.networks import Network
@@ -29,8 +29,10 @@ FEATURES = {"plan": 47, "paper": 13}
 NEXT_STEP_S = np.array([0.1])
 
 # The forecast.
-TIMES_S = np.array([0, 0.3, 0.6, 0.85, 1.1, 1.4, 1.7, 2, 2.4, 2.8, 3.2, 3.7, 4.2, 4.7, 5.2, 6, 6.7, 7.5, 8.3, 9.1, 10])
-TIMES_S = np.append(TIMES_S, [11, 12, 13.5, 15, 17, 20])
+NEAR_TIMES_S = np.arange(FORECAST_STEPS) * FORECAST_STEP_MS / 1000
+"""The xApp is told the map's shares at these times."""
+FAR_TIMES_S = [1.7, 2, 2.4, 2.8, 3.2, 3.7, 4.2, 4.7, 5.2, 6, 6.7, 7.5, 8.3, 9.1, 10, 11, 12, 13.5, 15, 17, 20]
+TIMES_S = np.append(NEAR_TIMES_S, FAR_TIMES_S)
 STEPS_S = np.diff(TIMES_S, append=2 * TIMES_S[-1] - TIMES_S[-2]).astype(np.float32)
 SPANS = np.searchsorted(TIMES_S, [0, 0.5, 1.1, 2, 3.2, 5.2, 7.5, 11, 15])
 """The actor sees the forecast summed up over the spans that start at these steps."""
@@ -42,7 +44,7 @@ LOAD_FADES_S = 8
 """The time over which a cell's present load gives way to the typical one."""
 
 # The plan.
-FIRST_STEP = 2
+FIRST_STEP = 3
 """A ranking is in force for a second, so it gives the values of the middle of that second."""
 DISCOUNT_PER_S = 0.9
 FORCED_SURCHARGE = 0.05
@@ -92,6 +94,8 @@ class Outlook(NamedTuple):
     state: Float32Array
     value: Reals
     """Of the plan, in Mbit."""
+    forecast_db: Float32Array
+    """For the xApp, as a `Ranking` has it."""
 
 
 def actor_kind(state: State) -> ModelKind:
@@ -124,7 +128,7 @@ def paper_outlook(site: SiteModel, ues: Ues, conditions: Conditions) -> Outlook:
         share_db / 5 + 2,
         (share_db - share_db.max(axis=1, keepdims=True)) / 5,
     ]
-    return Outlook(candidate, _side_by_side(per_cell, [ues.mode]), np.zeros(candidate.shape))
+    return Outlook(candidate, _side_by_side(per_cell, [ues.mode]), np.zeros(candidate.shape), NO_FORECAST)
 
 
 class Forecast(NamedTuple):
@@ -135,6 +139,7 @@ class Forecast(NamedTuple):
     dip_db: Float32Array
     residual_db: Float32Array
     """How far the present share is above the map's."""
+    for_xapp_db: Float32Array
 
 
 def planned_outlook(site: SiteModel, ues: Ues, conditions: Conditions) -> Outlook:
@@ -152,7 +157,7 @@ def planned_outlook(site: SiteModel, ues: Ues, conditions: Conditions) -> Outloo
     value = plan(gain, leaving, conditions.weights.handover)
 
     # The actor's state, with each feature scaled to about 1.
-    unit = max(conditions.weights.handover, 1)
+    unit = conditions.weights.unit
     lowest_db = np.minimum.reduceat(sinr_db, SPANS, axis=2).clip(-10, 10)
     lowest_dip_db = np.minimum.reduceat(sinr_db + forecast.dip_db, SPANS[:8], axis=2).clip(-12, 8)
     lasting = np.cumprod(1 - leaving.clip(0, 0.9), axis=2)[..., SPANS]
@@ -189,7 +194,7 @@ def planned_outlook(site: SiteModel, ues: Ues, conditions: Conditions) -> Outloo
         np.full(len(value), min(conditions.map_error_db, 8) - 3.5) / 2,
     ]
     parts = _side_by_side(near_term, movement), _side_by_side(long_term + without_the_map, map_error)
-    return Outlook(candidate, np.concatenate(parts, axis=2), value)
+    return Outlook(candidate, np.concatenate(parts, axis=2), value, forecast.for_xapp_db)
 
 
 def _forecast(site: SiteModel, ues: Ues, conditions: Conditions) -> Forecast:
@@ -208,7 +213,9 @@ def _forecast(site: SiteModel, ues: Ues, conditions: Conditions) -> Forecast:
     residual_kept = np.exp(-distance_m / RESIDUAL_FADES_M, dtype=np.float32)
     corrected_db = mapped_db + residual_db[..., None] * residual_kept[:, None]
     share_db = trust * corrected_db + (1 - trust) * present_db[..., None]
-    return Forecast(candidate, share_db.clip(LOWEST_SHARE_DB, 0), dip_db, residual_db)
+    near_db = mapped_db[..., :FORECAST_STEPS]
+    for_xapp_db = np.stack([near_db, near_db + dip_db[..., :FORECAST_STEPS]], axis=2)
+    return Forecast(candidate, share_db.clip(LOWEST_SHARE_DB, 0), dip_db, residual_db, for_xapp_db)
 
 
 def _held_levels(ues: Ues) -> Forecast:
@@ -216,7 +223,7 @@ def _held_levels(ues: Ues) -> Forecast:
     candidate = _candidates(ues.levels.share_db, ues.serving)
     present_db = _of(ues.levels.share_db, candidate)
     held_db = present_db[..., None].repeat(len(TIMES_S), axis=2)
-    return Forecast(candidate, held_db, np.zeros_like(held_db), np.zeros_like(present_db))
+    return Forecast(candidate, held_db, np.zeros_like(held_db), np.zeros_like(present_db), NO_FORECAST)
 
 
 def _gain_per_s(rate: Reals, candidate: Int64Array, cells: int, weights: Weights) -> tuple[Float32Array, Float32Array]:

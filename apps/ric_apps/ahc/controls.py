@@ -39,25 +39,20 @@ class AhcControls(A3.Controls):
     """The paper's beta."""
     ping_pong_weight: float = Field(default=40, ge=0, le=10_000)
     """The paper's gamma."""
-    outage_weight: float = Field(default=1500, ge=0, le=100_000)
+    outage_weight: float = Field(default=2800, ge=0, le=100_000)
     """The cost of a failed handover. One report in outage costs a tenth of it."""
     caution: float | None = Field(default=None, ge=0, le=10)
     """A factor on the two weights above. The site model has the one that keeps the scenario's limits."""
-    others_weight: float = Field(default=0.6, ge=0, le=1)
+    others_weight: float = Field(default=1, ge=0, le=1)
     """How much of the throughput that a UE takes from the others in its cell counts against it."""
-    fairness_weight: float = Field(default=2, ge=0, le=1000)
-    """The worth of a second of proportional fairness, which is the logarithm of a UE's throughput."""
+    fairness_weight: float = Field(default=0.032, ge=0, le=1000)
+    """What a Mbit is worth on top for a UE with the mean throughput. It is far more for one that has had less."""
     priorities: dict[int, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
     """The paper's w: factors on throughput, by UE. Others have 1."""
 
     interfering_load: float | None = Field(default=None, ge=0.001, le=1)
     noise_dbm: float | None = Field(default=None, ge=-174, le=-50)
     """Per resource element. The site model has an estimate of this and of the load."""
-
-    @property
-    def score_unit(self) -> float:
-        """The ranker works in handover costs, so that one network serves weights of any scale."""
-        return max(self.handover_weight, 1)
 
     def network_file(self, name: str) -> Path:
         return (self.networks or SHIPPED_NETWORKS) / f"{name}.onnx"

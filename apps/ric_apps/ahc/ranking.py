@@ -1,6 +1,7 @@
 """Policy transfer (section IV-A): the ranking that the rApp gives the xApp, and its form as an A1 policy."""
 
-from dataclasses import dataclass
+import base64
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -17,8 +18,17 @@ CANDIDATES = 6
 MAX_UES = 10_000
 """So many fit in the 4 MB of one policy."""
 MAX_WEIGHT = 1e5
+MAX_PRIORITY = 1000
 UNKNOWN_MODE = len(MODES)
 MODE_NAMES = (*MODES, "unknown")
+
+FORECAST_STEPS = 8
+FORECAST_STEP_MS = 200
+FORECAST_SHAPE = CANDIDATES, 2, FORECAST_STEPS
+FORECAST_BYTES_PER_DB = -8
+FORECAST_CHARACTERS = 128
+"""Of a UE's forecast in base64. Its bytes are a multiple of three, so the UEs' texts can be joined and split."""
+NO_FORECAST = np.empty((0, *FORECAST_SHAPE), np.float32)
 
 
 class Preferences(NamedTuple):
@@ -32,14 +42,13 @@ class Preferences(NamedTuple):
     interfering_load: float
     filter_lag_ms: float
 
-    def weights(self, fairness_weight: float) -> Weights:
+    def weights(self) -> Weights:
         return Weights(
             throughput=self.throughput_weight,
             handover=self.handover_weight,
             ping_pong=self.ping_pong_weight,
             outage=self.outage_weight,
             others=self.others_weight,
-            fairness=float(fairness_weight),
         )
 
 
@@ -59,6 +68,9 @@ class Ranking:
     """Padded with `NO_CELL`."""
     score: Float32Array
     """The utility of being on each cell from now on, in Mbit. Only differences matter."""
+    forecast_db: Float32Array = field(default_factory=NO_FORECAST.copy)
+    """(ues, candidates, 2, steps) the map's shares along the path: as expected, and in the worst pixel around."""
+    map_error_db: float = 0.0
 
     def to_policy(self) -> dict[str, Any]:
         """The policy lists each UE's cells best first."""
@@ -67,7 +79,7 @@ class Ranking:
         rows = zip(
             self.ue_id.tolist(),
             self.mode.tolist(),
-            self.priority.tolist(),
+            self.priority.round(3).tolist(),
             self.speed_m_s.round(1).tolist(),
             self.height_m.round(1).tolist(),
             np.take_along_axis(self.cell, order, axis=1).tolist(),
@@ -87,8 +99,17 @@ class Ranking:
             }
             for ue_id, mode, priority, speed_m_s, height_m, cells, scores, count in rows
         ]
-        preferences = self.preferences._asdict()
-        return {"issued_ms": self.issued_ms, "expires_ms": self.expires_ms, "preferences": preferences, "ues": ues}
+        if len(self.forecast_db):
+            best_first_db = self.forecast_db[np.arange(len(order))[:, None], order]
+            for ue, text in zip(ues, _forecasts_as_text(best_first_db), strict=True):
+                ue["forecast"] = text
+        return {
+            "issued_ms": self.issued_ms,
+            "expires_ms": self.expires_ms,
+            "preferences": self.preferences._asdict(),
+            "ues": ues,
+            "monitoring": {"map_error_db": round(self.map_error_db, 2)},
+        }
 
     @classmethod
     def from_policy(cls, body: dict[str, Any]) -> Self:
@@ -97,6 +118,10 @@ class Ranking:
         counts = [len(ue["cells"]) for ue in ues]
         if counts != [len(ue["scores"]) for ue in ues]:
             raise ValueError("each cell needs one score")
+        map_error_db = body.get("monitoring", {}).get("map_error_db", 0)
+        if not (isinstance(map_error_db, int | float) and 0 <= map_error_db <= MAX_WEIGHT):
+            raise ValueError("map_error_db must be a number of dB, and not below 0")
+        forecasts = [ue["forecast"] for ue in ues if "forecast" in ue]
         is_listed = np.arange(CANDIDATES) < np.array(counts, int)[:, None]
         cell = np.full(is_listed.shape, NO_CELL)
         cell[is_listed] = np.fromiter(chain.from_iterable(ue["cells"] for ue in ues), np.int64)
@@ -113,7 +138,22 @@ class Ranking:
             height_m=np.array([ue.get("height_m", 0) for ue in ues], float),
             cell=cell,
             score=np.where(is_listed, score, score.min(axis=1, keepdims=True)),
+            forecast_db=_forecasts_from_text(forecasts) if len(forecasts) == len(ues) else NO_FORECAST,
+            map_error_db=float(map_error_db),
         )
+
+
+def _forecasts_as_text(forecast_db: Float32Array) -> list[str]:
+    content = np.rint(forecast_db * FORECAST_BYTES_PER_DB).clip(0, 255).astype(np.uint8).tobytes()
+    text = base64.b64encode(content).decode()
+    return [text[start : start + FORECAST_CHARACTERS] for start in range(0, len(text), FORECAST_CHARACTERS)]
+
+
+def _forecasts_from_text(texts: list[str]) -> Float32Array:
+    content = base64.b64decode("".join(texts), validate=True)
+    steps = np.frombuffer(content, np.uint8).reshape(len(texts), *FORECAST_SHAPE)
+    forecast_db: Float32Array = np.divide(steps, FORECAST_BYTES_PER_DB, dtype=np.float32)
+    return forecast_db
 
 
 def _number(lowest: float, highest: float, kind: str = "number") -> dict[str, Any]:
@@ -137,11 +177,10 @@ _UE = _object(
         "cells": _list(_number(0, 2**36 - 1, "integer"), 1, CANDIDATES),
         "scores": _list(_number(-1e9, 1e9), 1, CANDIDATES),
     },
-    priority=_number(0, 1000),
+    priority=_number(0, MAX_PRIORITY),
     speed_m_s=_number(0, 1e4),
     height_m=_number(-1e5, 1e5),
-    # Nothing reads this key. It stays because a mediator may hold the type, whose schema must not change.
-    forecast={"type": "string", "minLength": 128, "maxLength": 128},
+    forecast={"type": "string", "minLength": FORECAST_CHARACTERS, "maxLength": FORECAST_CHARACTERS},
 )
 _PREFERENCES = dict.fromkeys(Preferences._fields, _number(0, MAX_WEIGHT)) | {"interfering_load": _number(0.001, 1)}
 SCHEMA = _object(

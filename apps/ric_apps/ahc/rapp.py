@@ -9,10 +9,20 @@ from ric_apps.ahc.cell_ranker import Actor, Conditions, Outlook, Ues, load_actor
 from ric_apps.ahc.controls import AhcControls
 from ric_apps.ahc.measurements import Levels, levels_of, places
 from ric_apps.ahc.mode_classification import MODES, Kinematics, Tracker
-from ric_apps.ahc.ranking import MAX_UES, MAX_WEIGHT, POLICY_ID, POLICY_TYPE, SCHEMA, UNKNOWN_MODE, Preferences, Ranking
+from ric_apps.ahc.ranking import (
+    MAX_PRIORITY,
+    MAX_UES,
+    MAX_WEIGHT,
+    POLICY_ID,
+    POLICY_TYPE,
+    SCHEMA,
+    UNKNOWN_MODE,
+    Preferences,
+    Ranking,
+)
 from ric_apps.ahc.site_model import SiteModel, load_site
-from ric_apps.ahc.utility import USUAL_BANDWIDTH_MHZ
-from ric_schemas.columns import Int64Array
+from ric_apps.ahc.utility import USUAL_BANDWIDTH_MHZ, linear, rate_mbps, sinr
+from ric_schemas.columns import Float64Array, Int64Array
 from ric_schemas.errors import InputError
 
 FAST_M_S = 12
@@ -24,6 +34,13 @@ RELEVANT_SHARE_DB = -11
 ERROR_SMOOTHING = 0.3
 WRONG_MAP_DB = 5.0
 """A map that fits its site is off by 2 to 3.5 dB, measurement noise included."""
+CAUTION_BY_MAP_ERROR_DB = ((2.5, 4.5), (1, 3))
+"""A factor on the cost of outage. With a wrong map, more dips come unforeseen."""
+THROUGHPUT_SMOOTHING = 0.12
+FAIRNESS_POWER = 3
+"""The alpha of alpha-fairness: a Mbit is worth eight times as much to a UE that has had half the throughput."""
+LEAST_OF_MEAN = 0.25
+"""A UE with less than this share of the mean throughput counts no more than one with that share."""
 FEEDBACK = ("handovers", "ping_pongs", "handover_failures", "reestablishments", "outage_ms", "volume_mbit")
 
 
@@ -50,7 +67,8 @@ class CellRanker(RApp):
         if len(data.ue_id) > MAX_UES:
             self._warn_once(f"only {MAX_UES:,} UEs are ranked; the fallback moves the others")
         if ranking:
-            body = ranking.to_policy() | {"monitoring": self.pipeline.monitoring()}
+            body = ranking.to_policy()
+            body["monitoring"] |= self.pipeline.monitoring()
             await self.a1.put_policy(POLICY_TYPE, POLICY_ID, body)
 
     def _warn_once(self, text: str) -> None:
@@ -70,9 +88,9 @@ class RankingPipeline:
         self._site = site
         self._controls = controls
         self._actor = actor
-        self._preferences = _preferences(site, controls)
         self._tracker = Tracker()
         self._mode_estimate = np.empty((0, len(MODES)))
+        self._recent_mbps = np.empty(0)
         self._feedback_totals = np.zeros(len(FEEDBACK))
         self._samples_written = 0
 
@@ -85,6 +103,8 @@ class RankingPipeline:
         self._feedback_totals += np.nansum([getattr(data.feedback, name) for name in FEEDBACK], axis=1)
 
         kinematics = self._tracker.update(data)
+        if self._tracker.restarted:
+            self._recent_mbps = np.full(len(data.ue_id), np.nan)
         mode = self._classify(kinematics)
         lag_undone = np.minimum(kinematics.speed_m_s / FAST_M_S, 1)
         levels = levels_of(data.history, site.cells, site.carrier, site.lag_ms, lag_undone, EVERY_SAMPLE)
@@ -104,9 +124,14 @@ class RankingPipeline:
             priority=np.array([controls.priorities.get(ue, 1.0) for ue in data.ue_id[rows].tolist()]),
         )
         self._measure_map_error(ues)
+        preferences = _preferences(site, controls, self.map_error_db)
+        conditions = self._conditions(data, preferences)
+        if controls.fairness_weight and preferences.throughput_weight:
+            extra = controls.fairness_weight / preferences.throughput_weight * self._need(ues, rows, conditions)
+            ues = ues._replace(priority=np.minimum(ues.priority * (1 + extra), MAX_PRIORITY))
         look_ahead = planned_outlook if controls.state == "plan" else paper_outlook
-        self.outlook = outlook = look_ahead(site, ues, self._conditions(data))
-        score = outlook.value + controls.score_unit * self._actor(outlook.state) if self._actor else outlook.value
+        self.outlook = outlook = look_ahead(site, ues, conditions)
+        score = outlook.value + conditions.weights.unit * self._actor(outlook.state) if self._actor else outlook.value
         if controls.refresh:
             self._mend_map(data, levels)
 
@@ -115,7 +140,7 @@ class RankingPipeline:
         return Ranking(
             issued_ms=data.end_ms,
             expires_ms=data.end_ms + controls.validity_ms,
-            preferences=self._preferences,
+            preferences=preferences,
             ue_id=data.ue_id[rows],
             mode=mode[rows],
             priority=ues.priority,
@@ -123,12 +148,14 @@ class RankingPipeline:
             height_m=ues.kinematics.position_m[:, 2],
             cell=cell,
             score=score.astype(np.float32),
+            forecast_db=outlook.forecast_db,
+            map_error_db=self.map_error_db,
         )
 
     def monitoring(self) -> dict[str, float]:
-        """The RAN's feedback since the rApp started, and the state of the map."""
+        """The RAN's feedback since the rApp started, and how much it has mended the map."""
         figures = dict(zip(FEEDBACK, self._feedback_totals.tolist(), strict=True))
-        figures |= {"map_error_db": self.map_error_db, "samples_written_to_map": self._samples_written}
+        figures["samples_written_to_map"] = self._samples_written
         return {name: round(value, 2) for name, value in figures.items()}
 
     def _classify(self, kinematics: Kinematics) -> Int64Array:
@@ -140,7 +167,7 @@ class RankingPipeline:
         mode: Int64Array = self._mode_estimate.argmax(axis=1)
         return mode
 
-    def _conditions(self, data: O1Data) -> Conditions:
+    def _conditions(self, data: O1Data, preferences: Preferences) -> Conditions:
         cells = self._site.cells
         told = places(cells, data.cells.id)
         position_m = np.full((len(cells), 3), np.nan)
@@ -149,14 +176,27 @@ class RankingPipeline:
         if data.cells.bandwidth_mhz is not None:
             bandwidth_mhz[told] = data.cells.bandwidth_mhz
         return Conditions(
-            weights=self._preferences.weights(self._controls.fairness_weight),
-            interfering_load=self._preferences.interfering_load,
+            weights=preferences.weights(),
+            interfering_load=preferences.interfering_load,
             noise_dbm=self._controls.noise_dbm or self._site.noise_dbm,
             cell_position_m=position_m,
             bandwidth_mhz=bandwidth_mhz,
             forecasts=self._controls.forecasts,
             map_error_db=self.map_error_db,
         )
+
+    def _need(self, ues: Ues, rows: Int64Array, conditions: Conditions) -> Float64Array:
+        """How much each UE's throughput counts for fairness: 1 at the mean, and more if it has lately had less.
+
+        The throughput is that which its cell could give it, since a UE that asks for little is not in need.
+        """
+        share = linear(ues.levels.share_db[np.arange(len(rows)), ues.serving])
+        rate = rate_mbps(sinr(share, conditions.interfering_load, 0), conditions.bandwidth_mhz[ues.serving])
+        present_mbps = rate / np.bincount(ues.serving)[ues.serving]
+        before_mbps = np.where(np.isnan(self._recent_mbps[rows]), present_mbps, self._recent_mbps[rows])
+        self._recent_mbps[rows] = recent_mbps = before_mbps + THROUGHPUT_SMOOTHING * (present_mbps - before_mbps)
+        need: Float64Array = np.maximum(recent_mbps / recent_mbps.mean(), LEAST_OF_MEAN) ** -FAIRNESS_POWER
+        return need
 
     def _measure_map_error(self, ues: Ues) -> None:
         """UEs count by their speed, since a slow one has itself mended the map where it is."""
@@ -176,15 +216,16 @@ class RankingPipeline:
         self._samples_written += int(is_known.sum())
 
 
-def _preferences(site: SiteModel, controls: AhcControls) -> Preferences:
+def _preferences(site: SiteModel, controls: AhcControls, map_error_db: float) -> Preferences:
     """The site model supplies what the controls leave open."""
     caution = site.caution if controls.caution is None else controls.caution
     throughput_weight = site.throughput_weight if controls.throughput_weight is None else controls.throughput_weight
+    distrust = np.interp(map_error_db, *CAUTION_BY_MAP_ERROR_DB) if controls.state == "plan" else 1
     return Preferences(
         throughput_weight=float(throughput_weight),
         handover_weight=float(controls.handover_weight),
         ping_pong_weight=float(min(round(caution * controls.ping_pong_weight, 1), MAX_WEIGHT)),
-        outage_weight=float(min(round(caution * controls.outage_weight, 1), MAX_WEIGHT)),
+        outage_weight=float(min(round(caution * distrust * controls.outage_weight, 1), MAX_WEIGHT)),
         others_weight=float(controls.others_weight),
         interfering_load=controls.interfering_load or site.interfering_load,
         filter_lag_ms=round(site.lag_ms, 1),

@@ -10,7 +10,8 @@ import numpy as np
 
 from ric.sdk import UeMeasurements
 from ric.sdk.observation import Handovers
-from ric_apps.ahc.handover_decision import REPORT_MS, Options
+from ric_apps.ahc.handover_decision import Options
+from ric_apps.ahc.links import REPORT_MS
 
 REVIEW_MS = 200
 """Conditions are sent together, this often."""
@@ -24,7 +25,8 @@ COLLAPSED_DB = -8
 LEAD_PER_SINR = 1.15
 """The strongest neighbour's lead grows by about so many dB for each dB that the SINR falls."""
 DOUBTFUL_DB = -7
-"""Below this SINR, the command of an ordinary handover might be lost."""
+DOUBTFUL_RISK = 0.05
+"""Below this SINR, or above this risk of outage, the command of an ordinary handover might be lost."""
 TARGETS = 3
 LOWEST_OFFSET_DB = 2
 HIGHEST_OFFSET_DB = 9
@@ -71,9 +73,9 @@ class SafetyNet:
         row = int(np.argmax(options.ue_id == ue))
         serving_cell = options.cell.item(row, 0)
         old = self._in_force(ue, serving_cell)
-        # If that was tried and the UE is still here, a failed handover is over sooner than T310.
-        was_tried = old and old.offset_db == AT_ONCE_DB
-        if old and not was_tried and options.sinr_db[row, 0] < DOUBTFUL_DB:
+        is_unreachable = old and old.offset_db == AT_ONCE_DB
+        is_doubtful = options.sinr_db[row, 0] < DOUBTFUL_DB or options.risk[row, 0] > DOUBTFUL_RISK
+        if is_doubtful or is_unreachable:
             # While this cannot reach the UE, the condition that it has still holds.
             orders.conditions[ue] = Condition(serving_cell, (target,), AT_ONCE_DB)
         else:

@@ -2,8 +2,9 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -38,8 +39,10 @@ WITHOUT_MODE_EVERY = 5
 
 TRIAL_UES = 900
 """A trial has as many training runs as it takes to see so many UEs."""
-THROUGHPUT_WEIGHTS = (0.08, 0.35, 1.5)
-"""The lowest, the usual and the highest."""
+THROUGHPUT_WEIGHTS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+USUAL_THROUGHPUT_WEIGHT = 0.2
+FLOOR_MARGIN = 1.002
+"""Tuning aims above the floor by about the error of a trial's mean."""
 CAUTIONS = (1, 3, 10)
 
 
@@ -51,7 +54,7 @@ class SiteModel:
         self.lag_ms = float(arrays["lag_ms"])
         self.interfering_load = float(arrays.get("interfering_load", 0.5))
         self.noise_dbm = float(arrays.get("noise_dbm", -123.2))
-        self.throughput_weight = float(arrays.get("throughput_weight", THROUGHPUT_WEIGHTS[1]))
+        self.throughput_weight = float(arrays.get("throughput_weight", USUAL_THROUGHPUT_WEIGHT))
         self.caution = float(arrays.get("caution", 1))
         self.classifier = ModeClassifier(arrays)
         self.trajectories = TrajectoryForest(arrays)
@@ -140,30 +143,34 @@ def tune(site: Site, model: Arrays) -> Arrays:
     have the shipped networks, and the other controls at their defaults.
     """
     runs = math.ceil(TRIAL_UES / max(site.ue_count, tuning.FEWEST_UES))
-    floor_mbps = tuning.throughput_floor_mbps(site, runs)
+    floor_mbps = FLOOR_MARGIN * tuning.throughput_floor_mbps(site, runs)
     limits = [Limit.parse(text) for text in site.objective.limits]
-    lowest_weight, usual_weight, highest_weight = THROUGHPUT_WEIGHTS
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "untuned.npz")
         with path.open("wb") as file:
             SITE_MODEL.write(file, model)
 
+        @cache
         def trial(throughput_weight: float, caution: float) -> tuning.Means:
             setting = {"model": str(path), "throughput_weight": throughput_weight, "caution": caution}
             return tuning.means_of(site.evaluate([setting], runs, app="ahc")[0])
 
         for caution in CAUTIONS:
-            means = trial(usual_weight, caution)
+            means = trial(USUAL_THROUGHPUT_WEIGHT, caution)
             if not any(limit.is_broken(means.get) for limit in limits):
                 break
-        usual_mbps = means.get("throughput_mbps", 0)
-        other_weight = lowest_weight if usual_mbps >= floor_mbps else highest_weight
-        other_mbps = trial(other_weight, caution).get("throughput_mbps", 0)
+        weight = least_weight(lambda weight: trial(weight, caution).get("throughput_mbps", 0), floor_mbps)
+    return {"throughput_weight": np.round(weight, 2), "caution": np.array(caution)}
 
-    # Throughput grows with about the logarithm of its weight.
-    low_weight, high_weight = sorted([usual_weight, other_weight])
-    low_mbps, high_mbps = (usual_mbps, other_mbps) if usual_weight < other_weight else (other_mbps, usual_mbps)
-    share = np.clip((floor_mbps - low_mbps) / max(high_mbps - low_mbps, 1e-9), 0, 1)
-    throughput_weight = low_weight * (high_weight / low_weight) ** share
-    return {"throughput_weight": np.round(throughput_weight, 2), "caution": np.array(caution)}
+
+def least_weight(throughput_mbps: Callable[[float], float], floor_mbps: float) -> float:
+    """Step from the usual weight of throughput until the floor is crossed, and interpolate the last step."""
+    usual = THROUGHPUT_WEIGHTS.index(USUAL_THROUGHPUT_WEIGHT)
+    is_above = throughput_mbps(USUAL_THROUGHPUT_WEIGHT) >= floor_mbps
+    steps = THROUGHPUT_WEIGHTS[usual::-1] if is_above else THROUGHPUT_WEIGHTS[usual:]
+    for before, weight in pairwise(steps):
+        if (throughput_mbps(weight) >= floor_mbps) != is_above:
+            share = (floor_mbps - throughput_mbps(before)) / (throughput_mbps(weight) - throughput_mbps(before))
+            return before + share * (weight - before)
+    return steps[-1]

@@ -6,8 +6,9 @@ These are NumPy functions, which kernels can also call with single numbers.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from ric_schemas.kernels import inlined
 
 Reals = NDArray[Any]
 Values = Reals | float
@@ -22,8 +23,6 @@ USED_BANDWIDTH = 0.954
 ATTENUATION = 0.6
 HIGHEST_BIT_HZ = 4.4
 LOWEST_INTERFERING_SHARE = 0.003
-LOWEST_RATE_MBPS = 0.1
-"""Keeps the logarithm of a rate finite."""
 _NEPER_PER_DB = 0.230258509
 
 
@@ -35,40 +34,42 @@ class Weights(NamedTuple):
     ping_pong: float
     outage: float
     others: float
-    fairness: float
+
+    @property
+    def unit(self) -> float:
+        """The networks work in handover costs, so that they serve weights of any scale."""
+        return max(self.handover, 1.0)
 
 
-@register_jitable
+@inlined
 def linear(level_db: Values) -> Any:
     return np.exp(level_db * _NEPER_PER_DB)
 
 
-@register_jitable
+@inlined
 def decibels(power: Values) -> Any:
     return np.log(power) / _NEPER_PER_DB
 
 
-@register_jitable
+@inlined
 def sinr(share: Values, interfering_load: float, noise_share: Values) -> Any:
     """The linear SINR of a cell that brings `share` of all the power that a UE receives on its carrier."""
     return share / (interfering_load * np.maximum(1 - share, LOWEST_INTERFERING_SHARE) + noise_share)
 
 
-@register_jitable
+@inlined
 def rate_mbps(linear_sinr: Values, bandwidth_mhz: Values) -> Any:
     """The rate of a UE that has the cell to itself."""
     bit_hz = np.minimum(ATTENUATION * np.log2(1 + linear_sinr), HIGHEST_BIT_HZ)
     return bit_hz * USED_BANDWIDTH * bandwidth_mhz
 
 
-@register_jitable
+@inlined
 def gain_per_s(rate: Values, others: Values, others_rate: Values, weights: Weights) -> Any:
     """The utility of a second on a cell that serves so many `others`, whose rates sum to `others_rate`.
 
-    The UE gets an equal share of the cell. If `weights.others` is 1, the first term is what it adds to the throughput
-    of the network. The second is what it adds to the sum of the logarithms of all throughputs.
+    The UE gets an equal share of the cell. If `weights.others` is 1, this is what it adds to the network's throughput.
     """
     own_mbps = rate / (others + 1)
     taken_mbps = others_rate / np.maximum(others, 1) / (others + 1)
-    fairness = np.log(own_mbps + LOWEST_RATE_MBPS) - others * np.log((others + 1) / np.maximum(others, 1))
-    return weights.throughput * (own_mbps - weights.others * taken_mbps) + weights.fairness * fairness
+    return weights.throughput * (own_mbps - weights.others * taken_mbps)

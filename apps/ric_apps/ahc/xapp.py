@@ -5,16 +5,19 @@ It orders each handover that `handover_decision` chooses. A UE on a weak link al
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ric.sdk import (
     NO_CELL,
+    Cause,
     MobilityRule,
     ModelKind,
     Node,
+    Outcome,
     Policy,
     PolicyRejected,
     Site,
@@ -24,10 +27,12 @@ from ric.sdk import (
 )
 from ric.sdk.preparation import Arrays
 from ric_apps.ahc.controls import AhcControls, PaperControls
-from ric_apps.ahc.handover_decision import NEIGHBOURS, REPORT_MS, HandoverDecision, load_guard
+from ric_apps.ahc.handover_decision import HandoverDecision
+from ric_apps.ahc.link_networks import load_guard, load_timing
+from ric_apps.ahc.links import NEIGHBOURS, REPORT_MS
 from ric_apps.ahc.ranking import MODE_NAMES, POLICY_TYPE, Ranking
 from ric_apps.ahc.rapp import CellRanker
-from ric_apps.ahc.safety_net import SafetyNet
+from ric_apps.ahc.safety_net import AT_ONCE_DB, Condition, SafetyNet
 from ric_apps.ahc.site_model import SITE_MODEL, fit_site, tune
 from ric_apps.ahc.utility import Reals
 from ric_apps.baselines import A3
@@ -53,6 +58,8 @@ OFFSET_PER_MARGIN = 0.5
 MAX_OFFSET_DB = 24
 MAX_HYSTERESIS_DB = 15
 MAX_TTT_MS = 5120
+NOT_OFFERED = (Cause.ACTION_NOT_SUPPORTED, Cause.CONTROL_MESSAGE_INVALID)
+"""How a node refuses a kind of control that it does not have."""
 
 
 class Ahc(A3):
@@ -76,7 +83,7 @@ class Ahc(A3):
         train(site, controls, training)
 
     def __init__(self) -> None:
-        self.decision = HandoverDecision(load_guard(self.controls), self.controls.fairness_weight)
+        self.decision = HandoverDecision(load_guard(self.controls), load_timing(self.controls))
         self.safety_net = SafetyNet()
         # These two belong to the fallback, which is `A3.decide`.
         self.offsets = events.CellOffsets(self.controls.cell_offsets_db)
@@ -129,7 +136,16 @@ class Ahc(A3):
         if conditions:
             targets = [condition.targets for condition in conditions.values()]
             offsets_db = [condition.offset_db for condition in conditions.values()]
-            self.rc.conditional_handover(list(conditions), targets, offset_db=offsets_db, ttt_ms=0)
+            answer = self.rc.conditional_handover(list(conditions), targets, offset_db=offsets_db, ttt_ms=0)
+            if AT_ONCE_DB in offsets_db:
+                self.after(0, partial(self._command_if_refused, answer, conditions))
+
+    async def _command_if_refused(self, answer: Awaitable[Outcome], conditions: Mapping[int, Condition]) -> None:
+        """On a node without conditional handover, a UE that has to leave gets an ordinary one after all."""
+        for refusal in (await answer).refusals:
+            ue, condition = list(conditions.items())[refusal.row]
+            if refusal.cause in NOT_OFFERED and condition.offset_db == AT_ONCE_DB:
+                self.rc.handover(ue, condition.targets[0])
 
     def keep_rules(self, report: UeMeasurements) -> None:
         """Renew the RAN's rules with each ranking, and withdraw them when it expires."""

@@ -66,15 +66,9 @@ def test_a_ue_on_a_circle_shows_its_speed_and_bearing_rate(unseen):
 
 
 def test_full_regard_for_others_is_the_change_in_a_cells_throughput():
-    weights = Weights(throughput=1, handover=0, ping_pong=0, outage=0, others=1, fairness=0)
+    weights = Weights(throughput=1, handover=0, ping_pong=0, outage=0, others=1)
     assert gain_per_s(12, 2, 30 + 6, weights) == pytest.approx((30 + 6 + 12) / 3 - (30 + 6) / 2)
     assert gain_per_s(12, 0, 0, weights) == 12
-
-
-def test_fairness_is_the_change_in_the_sum_of_logarithms():
-    weights = Weights(throughput=0, handover=0, ping_pong=0, outage=0, others=0, fairness=1)
-    expected = np.log([300 / 3, 60 / 3, 120 / 3]).sum() - np.log([300 / 2, 60 / 2]).sum()
-    assert gain_per_s(120, 2, 300 + 60, weights) == pytest.approx(expected, abs=0.01)
 
 
 def test_rates_follow_the_bandwidth():

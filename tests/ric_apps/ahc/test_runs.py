@@ -35,10 +35,17 @@ def test_both_transports_give_the_same_kpis(village, village_model):
 
 def test_priorities_make_throughput_count_for_more(village, village_model):
     def throughput_mbps(priority):
-        app = AppSpec("ahc", {"model": str(village_model), "priorities": dict.fromkeys(range(35), priority)})
+        priorities = dict.fromkeys(range(35), priority)
+        app = AppSpec("ahc", {"model": str(village_model), "priorities": priorities, "fairness_weight": 0})
         return np.mean([riclab.run(village, app, seed=seed).kpis.throughput_mbps for seed in (500, 501)])
 
     assert throughput_mbps(4) > throughput_mbps(0)
+
+
+def test_fairness_raises_the_5th_percentile(village, village_model):
+    apps = [f"ahc:model={village_model},fairness_weight={weight}" for weight in (0, 0.2)]
+    unfair, fair = (entry.kpis for entry in riclab.compare(village, apps, seeds=4, first_seed=500, jobs=1).apps)
+    assert fair["throughput_p5_mbps"].mean > 1.05 * unfair["throughput_p5_mbps"].mean
 
 
 def test_a_site_is_fitted_only_once(village, village_model, monkeypatch, tmp_path):
@@ -65,3 +72,8 @@ def test_on_a_recording_the_fallback_decides_everything(tmp_path):
     )
     result = riclab.run(apps="ahc:ttt_ms=0", trace=drive)
     assert (result.fallback_pct, result.kpis.handovers) == (100, 1)
+
+
+@pytest.mark.parametrize(("floor_mbps", "weight"), [(7.0, 0.05), (7.15, 0.15), (7.5, 0.5), (9, 1.6)])
+def test_the_weight_of_throughput_is_the_least_that_keeps_the_floor(floor_mbps, weight):
+    assert site_model.least_weight(lambda weight: 7 + weight, floor_mbps) == pytest.approx(weight)

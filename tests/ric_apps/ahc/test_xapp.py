@@ -1,13 +1,15 @@
+from dataclasses import replace
+
 import jsonschema
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ric.sdk import NO_CELL
+from ric.sdk import NO_CELL, Cause
 from ric.sdk.testing import Harness, Ue
 from ric_apps.ahc.controls import AhcControls
-from ric_apps.ahc.ranking import CANDIDATES, POLICY_TYPE, SCHEMA, Preferences, Ranking
+from ric_apps.ahc.ranking import CANDIDATES, FORECAST_SHAPE, POLICY_TYPE, SCHEMA, Preferences, Ranking
 from ric_apps.ahc.xapp import Ahc, ranked_rules
 from ric_schemas.a1 import TRAFFIC_STEERING_PREFERENCE
 
@@ -29,7 +31,8 @@ def ue(serving, rsrp_dbm, ue_id=1):
 
 @pytest.fixture
 def harness():
-    with Harness(Ahc, ttt_ms=0) as started:
+    """Without the timing actor, so that utilities can be worked out by hand."""
+    with Harness(Ahc, ttt_ms=0, ppo=False) as started:
         yield started
 
 
@@ -70,15 +73,36 @@ def test_a_ranked_cell_that_is_too_weak_now_is_not_used(harness):
     assert harness.measure(ue(0, {0: -80, 1: -92})) == []
 
 
-def test_a_failing_link_is_left_against_the_ranking(harness):
-    harness.policy(POLICY_TYPE, policy({0: 0, 1: -30}))
-    assert harness.measure(ue(0, {0: -91, 1: -80})) == [(1, 1)]
+def test_a_failing_link_is_left_against_the_ranking():
+    with Harness(Ahc, conditional=False) as harness:
+        harness.policy(POLICY_TYPE, policy({0: 0, 1: -30}))
+        assert harness.measure(ue(0, {0: -91, 1: -80})) == [(1, 1)]
 
 
 def test_a_failing_link_is_not_left_for_one_that_is_hardly_safer(harness):
     harness.policy(POLICY_TYPE, policy({0: 0, 1: 0}))
     # The serving cell is at -8.3 dB, and the best of many neighbours at -7.8 dB.
     assert harness.measure(Ue(1, 0, {0: -100, 1: -99.55}, -8.3)) == []
+
+
+def test_a_weak_link_is_left_sooner_if_the_map_foresees_its_fall():
+    def reports_until_left(slope_db):
+        forecast_db = np.full((1, *FORECAST_SHAPE), -3.0)
+        forecast_db[0, 0] = -8 + slope_db * np.arange(FORECAST_SHAPE[-1])
+        ranking = Ranking.from_policy(policy({0: 0, 1: -3}, speed_m_s=20))
+        body = replace(ranking, forecast_db=forecast_db, map_error_db=2).to_policy()
+        with Harness(Ahc, conditional=False) as harness:
+            harness.policy(POLICY_TYPE, body)
+            return next(step for step in range(20) if harness.measure(ue(0, {0: -85 - step, 1: -80})))
+
+    assert reports_until_left(slope_db=-2) < reports_until_left(slope_db=1)
+
+
+@pytest.mark.parametrize(("score", "handovers"), [(60, [(1, 1)]), (-20, [])])
+def test_the_timing_actor_does_not_overrule_a_clear_ranking(score, handovers):
+    with Harness(Ahc) as harness:
+        harness.policy(POLICY_TYPE, policy({0: 0, 1: score}))
+        assert harness.measure(ue(0, {0: -80, 1: -77})) == handovers
 
 
 def test_a_ue_does_not_return_within_a_second(harness):
@@ -96,7 +120,7 @@ def test_no_more_ues_are_sent_than_a_cell_admits(harness):
 
 
 def test_only_one_ue_takes_an_empty_cell(harness):
-    # At 3 dB the rate is 18 Mbit/s. Alone rather than one of four, a UE gains 8 Mbit in 0.6 s, and 3 for fairness.
+    # At 3 dB the rate is 18 Mbit/s. Alone rather than one of four, a UE gains 8 Mbit in 0.6 s.
     harness.policy(POLICY_TYPE, policy({1: 0, 0: -12}, ues=range(4)))
     assert len(harness.measure(*(ue(0, {0: -80, 1: -80}, ue_id) for ue_id in range(4)))) == 1
 
@@ -110,8 +134,17 @@ def test_operator_policies_outrank_the_ranking(harness, preference, cell, target
     assert harness.measure(ue(0, {0: -80, 1: -79.5, 2: -80})) == [(1, target)]
 
 
-def test_a_ranking_that_contradicts_itself_is_not_enforced(harness):
-    assert harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}, scores=[0])) == "ERROR"
+@pytest.mark.parametrize(
+    "body",
+    [
+        policy({0: 0, 1: -20}, scores=[0]),
+        policy({0: 0, 1: -20}, forecast="?" * 128),
+        policy({0: 0, 1: -20}, forecast="A" * 127 + "="),
+        policy({0: 0, 1: -20}) | {"monitoring": {"map_error_db": "small"}},
+    ],
+)
+def test_a_ranking_that_makes_no_sense_is_not_enforced(harness, body):
+    assert harness.policy(POLICY_TYPE, body) == "ERROR"
     assert harness.measure(ue(0, {0: -80, 1: -76.5})) == [(1, 1)]
 
 
@@ -126,13 +159,21 @@ def test_a_weak_link_has_its_strongest_neighbours_prepared_until_it_recovers(har
     assert not harness.candidates.get(1)
 
 
-def test_a_prepared_ue_leaves_a_failing_link_by_its_condition_or_else_by_command(harness):
+def test_a_ue_leaves_a_failing_link_by_a_condition_and_never_by_a_command_that_would_be_lost(harness):
     harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}, speed_m_s=10))
     assert harness.measure(ue(0, {0: -87, 1: -80, 2: -84}), after_ms=200) == []
     failing = ue(0, {0: -92, 1: -80, 2: -84})
     assert harness.measure(failing) == []
     assert harness.candidates[1] == (1,)
-    assert harness.measure(failing) == [(1, 1)]
+    assert harness.measure(failing) == []
+
+
+@pytest.mark.parametrize(("cause", "commands"), [(Cause.ACTION_NOT_SUPPORTED, 1), (Cause.WRONG_STATE, 0)])
+def test_a_node_without_conditional_handover_gets_a_command_after_all(harness, cause, commands):
+    harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}))
+    harness.refuse[1] = cause
+    harness.measure(ue(0, {0: -92, 1: -80}))
+    assert [sent.kind for sent in harness.controls].count("handover") == commands
 
 
 def test_rules_scale_with_the_mode_and_favour_the_ranked_cell():
@@ -152,7 +193,8 @@ def test_a_ranking_survives_the_policy_best_cell_first(ues, cells, seed):
     cell = np.tile(np.where(np.arange(CANDIDATES) < cells, np.arange(CANDIDATES), NO_CELL), (ues, 1))
     score = rng.normal(0, 20, cell.shape)
     about = np.arange(ues), rng.integers(8, size=ues), *rng.uniform(0, 9, (3, ues))
-    body = Ranking(0, 1, PREFERENCES, *about, cell, score).to_policy()
+    forecast_db = rng.uniform(-20, 0, (ues, *FORECAST_SHAPE))
+    body = Ranking(0, 1, PREFERENCES, *about, cell, score, forecast_db, map_error_db=2.5).to_policy()
     jsonschema.validate(body, SCHEMA)
 
     back = Ranking.from_policy(body)
@@ -160,3 +202,5 @@ def test_a_ranking_survives_the_policy_best_cell_first(ues, cells, seed):
     assert (np.diff(back.score) <= 0).all()
     assert (back.cell[:, cells:] == NO_CELL).all()
     assert back.score[:, :cells] == pytest.approx(score[sent], abs=0.051)
+    assert back.forecast_db[:, :cells] == pytest.approx(forecast_db[sent], abs=1 / 16)
+    assert back.map_error_db == 2.5

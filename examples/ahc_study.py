@@ -31,6 +31,7 @@ WRONG_MAPS = {
     "A tenth of the survey": {"o1.survey_share": 0.1},
     "10 m of position error": {"o1.position_error_m": 10},
 }
+CAUTIOUS = "ahc:caution=2,fairness_weight=0.05"
 ABLATIONS = ("forecasts=false", "classifier=false", "refresh=false", "conditional=false", "actuation=policy")
 ORACLE_COSTS_MBIT = (5, 20)
 ORACLE_OUTAGE_MBIT_S = 1000
@@ -84,7 +85,8 @@ def ring(seeds: int = 30, sites: int = 5) -> None:
     study = study_of("urban-ring", seeds, sites)
     ours = study.run("ahc")
     without_ppo = study.run("ahc:ppo=false")
-    show("The best rule", study, study.table({"`ahc`": ours, "`ahc:ppo=false`": without_ppo, **oracles(study)}))
+    results = {"`ahc`": ours, f"`{CAUTIOUS}`": study.run(CAUTIOUS), "`ahc:ppo=false`": without_ppo}
+    show("The best rule", study, study.table(results | oracles(study)))
     show("By site, `ahc` / the best rule", study, study.site_table(ours))
     show_ppo_test(study, AhcControls(), ours, without_ppo)
 

@@ -8,8 +8,6 @@ from riclab.best_rule import CHANGES, BestRuleStudy, difference, interval, markd
 from riclab.results import Estimate, Estimates
 
 STUDY = BestRuleStudy("uav-city")
-SIDE_SEEDS = 5
-"""On each site, in all parts but `target`."""
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "uav-frontier.png"
 
 DEFAULTS = UavDdqn.Controls()
@@ -102,7 +100,7 @@ PARTS = {part.__name__: part for part in (target, worlds, dqn, frontier, plans)}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all by default")
-    parser.add_argument("--seeds", type=int, default=SIDE_SEEDS, help="on each site, in all parts but target")
+    parser.add_argument("--seeds", type=int, default=len(STUDY.seeds), help="on each site, in all parts but target")
     arguments = parser.parse_args()
     if not 2 <= arguments.seeds <= len(STUDY.seeds) or not set(arguments.parts) <= set(PARTS):
         parser.error(f"give 2 to {len(STUDY.seeds)} seeds, and parts from {', '.join(PARTS)}")

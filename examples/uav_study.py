@@ -8,6 +8,8 @@ from riclab.best_rule import CHANGES, BestRuleStudy, difference, interval, markd
 from riclab.results import Estimate, Estimates
 
 STUDY = BestRuleStudy("uav-city")
+FIRST_SITE_SEEDS = 5
+"""The most seeds in the parts that have only the first site."""
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "uav-frontier.png"
 
 DEFAULTS = UavDdqn.Controls()
@@ -75,7 +77,7 @@ def dqn(side: BestRuleStudy) -> str:
 
 def frontier(side: BestRuleStudy) -> str:
     """The figure, on the first site."""
-    study = side.smaller(len(side.seeds), sites=1)
+    study = side.smaller(FIRST_SITE_SEEDS, sites=1)
     weights = sorted([0, DEFAULTS.throughput_weight, 0.15, 0.5])
     curves = study.rule_curves(offsets_db=(2, 4, 6, 8))
     curves["uav-ddqn"] = [study.run(f"uav-ddqn:throughput_weight={weight}") for weight in weights]
@@ -86,7 +88,7 @@ def frontier(side: BestRuleStudy) -> str:
 
 def plans(side: BestRuleStudy) -> str:
     """The app when UAVs do not keep to their plans, on the first site."""
-    study = side.smaller(len(side.seeds), sites=1)
+    study = side.smaller(FIRST_SITE_SEEDS, sites=1)
     columns = {CHANGES: 2, "throughput_mbps": 2, "handover_failure_pct": 2, "outage_pct": 3, "fallback_pct": 0}
     rows = []
     for name, settings in {"As planned": {}, **PLANS}.items():

@@ -33,9 +33,9 @@ RELEVANT_SHARE_DB = -11
 """Only cells with this share of the power, measured or mapped, count towards the map's error."""
 ERROR_SMOOTHING = 0.3
 WRONG_MAP_DB = 5.0
-"""A map that fits its site is off by 2 to 3.5 dB, measurement noise included."""
-CAUTION_BY_MAP_ERROR_DB = ((2.5, 4.5), (1, 3))
-"""A factor on the cost of outage. With a wrong map, more dips come unforeseen."""
+"""A map that fits its site is off by 2 to 2.5 dB, measurement noise included."""
+CAUTION_BY_MAP_ERROR_DB = ((2.3, 2.8, 4.5), (1, 4, 8))
+"""A factor on the cost of outage. With a poor map, more dips come unforeseen."""
 THROUGHPUT_SMOOTHING = 0.12
 FAIRNESS_POWER = 3
 """The alpha of alpha-fairness: a Mbit is worth eight times as much to a UE that has had half the throughput."""

@@ -20,8 +20,8 @@ WEAK_DB_PER_M_S = 0.15
 """A link is weak below `WEAK_DB` of SINR, and so much earlier for the UE's speed."""
 RECOVERY_DB = 3
 """Once a link is this far above weak, its condition is cancelled, which frees the UE's places in other cells."""
-COLLAPSED_DB = -8
-"""A UE is to leave by itself at about this SINR."""
+COLLAPSED_DB_BY_MAP_ERROR_DB = ((2.3, 2.8), (-8, -6.5))
+"""A UE is to leave by itself at about this SINR. With a poor map, the xApp foresees fewer collapses."""
 LEAD_PER_SINR = 1.15
 """The strongest neighbour's lead grows by about so many dB for each dB that the SINR falls."""
 DOUBTFUL_DB = -7
@@ -57,14 +57,15 @@ class SafetyNet:
     def __init__(self) -> None:
         self._sent: dict[int, Condition] = {}
 
-    def orders(self, report: UeMeasurements, options: Options, handovers: Handovers) -> Orders:
+    def orders(self, report: UeMeasurements, options: Options, handovers: Handovers, map_error_db: float) -> Orders:
         """What to send for one report, given the handovers that the xApp has chosen."""
         orders = Orders({}, {})
         ue_id, target_cell = handovers
         for ue, target in zip(ue_id.tolist(), target_cell.tolist(), strict=True):
             self._release(ue, target, options, orders)
         if report.time_ms % REVIEW_MS < REPORT_MS:
-            self._review(report, options, orders)
+            collapsed_db = float(np.interp(map_error_db, *COLLAPSED_DB_BY_MAP_ERROR_DB))
+            self._review(report, options, collapsed_db, orders)
         self._sent.update(orders.conditions)
         return orders
 
@@ -82,11 +83,11 @@ class SafetyNet:
             orders.handovers[ue] = target
             self._sent.pop(ue, None)
 
-    def _review(self, report: UeMeasurements, options: Options, orders: Orders) -> None:
+    def _review(self, report: UeMeasurements, options: Options, collapsed_db: float, orders: Orders) -> None:
         """Order the conditions of the UEs that stay, where they are new, stale or no longer needed."""
         weak_db = WEAK_DB + WEAK_DB_PER_M_S * options.speed_m_s
         lead_db = report.neighbour_rsrp_dbm[:, 0] - report.serving_rsrp_dbm
-        lead_at_collapse_db = lead_db + LEAD_PER_SINR * (report.serving_sinr_db - COLLAPSED_DB)
+        lead_at_collapse_db = lead_db + LEAD_PER_SINR * (report.serving_sinr_db - collapsed_db)
         rows = zip(
             report.ue_id.tolist(),
             report.serving_cell.tolist(),

@@ -130,7 +130,8 @@ class Ahc(A3):
             self.rc.handover(*chosen)
             return
 
-        handovers, conditions = self.safety_net.orders(measured, options, chosen)
+        assert self.decision.ranking is not None
+        handovers, conditions = self.safety_net.orders(measured, options, chosen, self.decision.ranking.map_error_db)
         if handovers:
             self.rc.handover(list(handovers), list(handovers.values()))
         if conditions:

@@ -159,6 +159,18 @@ def test_a_weak_link_has_its_strongest_neighbours_prepared_until_it_recovers(har
     assert not harness.candidates.get(1)
 
 
+def test_with_a_poor_map_a_ue_may_leave_by_itself_sooner():
+    def offset_db(map_error_db):
+        with Harness(Ahc, ppo=False) as harness:
+            harness.policy(POLICY_TYPE, policy({0: 0, 1: -1000}) | {"monitoring": {"map_error_db": map_error_db}})
+            harness.measure(Ue(1, 0, {0: -90, 1: -87}, -6), after_ms=200)
+            return harness.controls[0].values["offset_db"]
+
+    # The neighbour leads by 3 dB, and gains 1.15 dB for each that the SINR has yet to fall.
+    assert offset_db(2) == pytest.approx(3 + 1.15 * 2, abs=0.06)
+    assert offset_db(4) == pytest.approx(3 + 1.15 * 0.5, abs=0.06)
+
+
 def test_a_ue_leaves_a_failing_link_by_a_condition_and_never_by_a_command_that_would_be_lost(harness):
     harness.policy(POLICY_TYPE, policy({0: 0, 1: -20}, speed_m_s=10))
     assert harness.measure(ue(0, {0: -87, 1: -80, 2: -84}), after_ms=200) == []

@@ -22,6 +22,7 @@ from ric_apps.learning.reports import all_cells
 from riclab.best_rule import CHANGES, BestRuleStudy, difference, interval, markdown_table
 from riclab.learning.seeds import EVALUATION_SEEDS
 from riclab.learning.site import SimulatedSite
+from riclab.report.wording import counted
 from riclab.results import Estimate, Estimates
 
 FIGURE = Path(__file__).parents[1] / "docs/images/ahc-frontier.png"
@@ -44,7 +45,7 @@ def study_of(scenario: str, seeds: int, sites: int, files: bool = False) -> Best
 
 
 def show(title: str, study: BestRuleStudy, table: str) -> None:
-    size = f"{len(study.seeds)} seeds on each of {len(study.site_seeds)} sites"
+    size = f"{counted(len(study.site_seeds), 'site')} with {counted(len(study.seeds), 'seed')} each"
     print(f"\n### {title}: `{study.scenario}`, {size}\n\n{table}", flush=True)
 
 

@@ -204,7 +204,7 @@ def interval(estimate: Estimate, decimals: int) -> str:
     if estimate.mean is None:
         return "none"
     spread = "" if estimate.ci95 is None else f" ±{estimate.ci95:.{decimals}f}"
-    return f"{estimate.mean:.{decimals}f}{spread}"
+    return f"{estimate.mean:z.{decimals}f}{spread}"
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

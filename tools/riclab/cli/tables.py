@@ -11,7 +11,7 @@ from rich.text import Text
 from ric_schemas.kpis import CELL_CHANGES, KPIS, NET_UTILITY, Kpi
 from riclab.report.answer import answer
 from riclab.report.metrics import energy_kpis, limited_kpis, metric_set, preparation_kpis, traffic_kpis, with_values
-from riclab.report.wording import listed
+from riclab.report.wording import listed, precise_for
 from riclab.results import Comparison, EntryResult, Estimate, RunResult, estimate_of
 from riclab.terminal import printable
 
@@ -212,6 +212,8 @@ def _number(value: float | None, decimals: int = 3, signed: bool = False) -> str
 
 
 def _estimate(estimate: Estimate, kpi: Kpi, signed: bool = False) -> str:
+    if signed:
+        kpi = precise_for(kpi, estimate)
     text = _number(estimate.mean, kpi.decimals, signed)
     if estimate.mean is None or estimate.ci95 is None:
         return text

@@ -45,6 +45,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "short": wording.short,
         "number": wording.number,
+        "precise_for": wording.precise_for,
         "p": wording.p_value,
         "describe": describe,
         "base64": lambda content: b64encode(content).decode(),

@@ -16,7 +16,7 @@ from riclab.report.answer import Answer, answer
 from riclab.report.markup import MAX_TABLE_ROWS
 from riclab.report.metrics import metric_set, slice_kpis, slice_rows, with_values
 from riclab.report.ranking import breaches
-from riclab.report.wording import number, short, short_names
+from riclab.report.wording import number, precise_for, short, short_names
 from riclab.results import Comparison, EntryResult, Estimate, describe, estimate_of
 
 # At \footnotesize in a 10 pt document, so many digits fit into 8 cm and into 16.5 cm.
@@ -165,6 +165,8 @@ def _gaps(found: Answer) -> tuple[_Table, pl.DataFrame]:
 
 
 def _cell(estimate: Estimate, kpi: Kpi, signed: bool = False) -> str:
+    if signed:
+        kpi = precise_for(kpi, estimate)
     text = number(estimate.mean, kpi, signed)
     return text if estimate.ci95 is None else f"{text} \N{PLUS-MINUS SIGN} {number(estimate.ci95, kpi)}"
 

@@ -4,13 +4,16 @@ import math
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ric_schemas.kpis import Kpi
+from riclab.results import Estimate
 
 NOTHING = "\N{EN DASH}"
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 MAX_LISTED = 3
 """A sentence lists this many names, and counts the rest."""
+MOST_EXTRA_DECIMALS = 3
 NARROWEST_LABEL = 18
 """The fewest letters to which a figure shortens an app's label."""
 
@@ -20,6 +23,17 @@ def number(value: float | None, kpi: Kpi, signed: bool = False) -> str:
     if value is None or math.isnan(value):
         return NOTHING
     return f"{value:{'+' if signed else ''}z,.{kpi.decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def precise_for(kpi: Kpi, difference: Estimate) -> Kpi:
+    """The KPI, with more decimals if a difference whose interval excludes 0 would otherwise read as 0."""
+    size = abs(difference.mean or 0)
+    if difference.ci95 is None or size <= difference.ci95:
+        return kpi
+    decimals = kpi.decimals
+    while round(size, decimals) == 0 and decimals < kpi.decimals + MOST_EXTRA_DECIMALS:
+        decimals += 1
+    return replace(kpi, decimals=decimals)
 
 
 def with_unit(amount: str, unit: str) -> str:

@@ -13,13 +13,15 @@ from ric_schemas.columns import BoolArray, Float32Array, Int64Array
 
 MASKED = -1e4
 """The value of an action that is not allowed."""
+HEAD_START = 0.1
+"""In handovers: how much better than the prior's choice another action has to seem. Less may be the network's error."""
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    discount: float = 0.95
+    discount: float = 0.99
     batch: int = 256
-    replay: int = 60_000
+    replay: int = 200_000
     target_every: int = 25
     """Updates between copies to the target network."""
     exploration: float = 0.001
@@ -27,7 +29,7 @@ class Hyperparameters:
     huber_delta: float = 4.0
     """Large, since a loss that discounts rare large errors would overlook outages."""
     max_gradient: float = 5.0
-    prior_weight: float = 0.05
+    prior_weight: float = 0.0005
     """Holds the actions that are seldom taken near the values of the network's prior."""
 
 
@@ -51,6 +53,15 @@ class QNetwork(nn.Module):
             nn.init.zeros_(self.value.weight)
 
     def forward(self, features: Tensor, allowed: Tensor) -> Tensor:
+        """What to choose by: the values, with a head start for the action that the prior would take."""
+        values = self.values(features, allowed)
+        if not self.prior:
+            return values
+        prior_choice = torch.where(allowed, self.prior(features), MASKED).argmax(dim=1, keepdim=True)
+        is_prior_choice = torch.arange(allowed.shape[1]) == prior_choice
+        return values + HEAD_START * is_prior_choice
+
+    def values(self, features: Tensor, allowed: Tensor) -> Tensor:
         """From (UAVs, candidates, features) and (UAVs, candidates). Candidate 0 is the serving cell."""
         cells = self.encode(features[..., : self.features])
         others = (cells[:, 1:] * allowed[:, 1:, None]).amax(dim=1)
@@ -60,6 +71,10 @@ class QNetwork(nn.Module):
         if self.prior:
             values = values + self.prior(features)
         return torch.where(allowed, values, MASKED)
+
+
+Valuer = Callable[[Tensor, Tensor], Tensor]
+"""From the features and the allowed actions to a number for each action."""
 
 
 class Transitions(NamedTuple):
@@ -94,11 +109,11 @@ class Replay:
         return Transitions(*(column.index_select(0, rows) for column in self._columns))
 
 
-def double_dqn_target(online: nn.Module, target: nn.Module, batch: Transitions, discount: float) -> Tensor:
+def double_dqn_target(online: Valuer, target: Valuer, batch: Transitions, discount: float) -> Tensor:
     """The online network chooses the next action, and the target network values it. A flight has no terminal state."""
     with torch.no_grad():
         chosen = online(batch.next_features, batch.next_allowed).argmax(dim=1, keepdim=True)
-        value: Tensor = target(batch.next_features, batch.next_allowed).gather(1, chosen)[:, 0]
+        value = target(batch.next_features, batch.next_allowed).gather(1, chosen)[:, 0]
     return batch.reward + discount * value
 
 
@@ -129,8 +144,8 @@ class Learner:
         """One step of gradient descent. Returns the loss."""
         settings = self.settings
         batch = self.replay.sample(settings.batch, self._rng)
-        wanted = double_dqn_target(self.online, self.target, batch, settings.discount)
-        values = self.online(batch.features, batch.allowed)
+        wanted = double_dqn_target(self.online, self.target.values, batch, settings.discount)
+        values = self.online.values(batch.features, batch.allowed)
         valued = values.gather(1, batch.action[:, None])[:, 0]
         loss = nn.functional.huber_loss(valued, wanted, delta=settings.huber_delta)
         if self.online.prior:

@@ -32,6 +32,7 @@ LEAVING_DB = -7.0
 SPREAD_SCALE = 0.3
 DIP_S = 2.0
 """The map's error is taken to be a new one this often."""
+DIPS_UNTIL_S = (2.5, 6, 16)
 SHARING_POWER = 2
 """A UAV that shares a cell loses throughput, and so do the others there."""
 NOISE_MW = 1e-12
@@ -59,6 +60,14 @@ class Outlook(NamedTuple):
     """Per second, for the throughput that is less than in the best cell."""
     owed: Float32Array
     """The later cost of being on a cell rather than on the best one. It is at most 1, the cost of changing."""
+    near_dip_db: Float32Array
+    """The lowest SINR from then until 2.5 s after the fix."""
+    middle_dip_db: Float32Array
+    """The same until 6 s."""
+    far_dip_db: Float32Array
+    """The same until 16 s."""
+    lasts_s: Float32Array
+    """The time until the cell has to be left."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,8 @@ class Lookahead:
         sinr_db = 10 * np.log10(sinr)
         throughput_cost = self.throughput_cost(sinr, others_on_cell(sinr_db, serving))
         cost = (leaving_rate(sinr_db, levels.spread_db) + throughput_cost) * _SPANS_S
-        columns = sinr_db, levels.spread_db, throughput_cost, handovers_owed(cost)
+        dips_db = (lowest_ahead(sinr_db[TIMES_S <= until_s]) for until_s in DIPS_UNTIL_S)
+        columns = sinr_db, levels.spread_db, throughput_cost, handovers_owed(cost), *dips_db, time_left_s(sinr_db)
         return Outlook(*(column[:NEAR_STEPS] for column in columns))
 
     def sinr(self, rsrp_dbm: Float32Array, load_db: float) -> Float32Array:
@@ -121,6 +131,19 @@ def leaving_rate(sinr_db: Float32Array, spread_db: Float32Array) -> Float32Array
     shortfall = (LEAVING_DB - sinr_db) / (SPREAD_SCALE * spread_db)
     rate: Float32Array = np.log1p(np.exp(np.clip(shortfall, -30, 30))) / DIP_S
     return rate
+
+
+def lowest_ahead(values: Float32Array) -> Float32Array:
+    """At each time, the least of the values from then on."""
+    lowest: Float32Array = np.minimum.accumulate(values[::-1])[::-1]
+    return lowest
+
+
+def time_left_s(sinr_db: Float32Array) -> Float32Array:
+    """The time until a cell is too weak to stay on, or until the course ends."""
+    times_s = TIMES_S.astype(np.float32)[:, None, None]
+    left_s: Float32Array = lowest_ahead(np.where(sinr_db < LEAVING_DB, times_s, times_s[-1])) - times_s
+    return left_s
 
 
 def handovers_owed(cost: Float32Array) -> Float32Array:

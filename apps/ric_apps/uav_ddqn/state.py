@@ -70,6 +70,10 @@ class Feature(IntEnum):
     IS_SERVING = 19
     THROUGHPUT_COST = 20
     TRACKED_SINR_2 = 21
+    NEAR_DIP = 22
+    MIDDLE_DIP = 23
+    FAR_DIP = 24
+    LASTS = 25
 
 
 THROUGHPUT_COST_SCALE = 10
@@ -239,6 +243,10 @@ class FlightObserver(Observer):
         features[Feature.IS_SERVING] = np.arange(measured_db.shape[1]) == 0
         features[Feature.THROUGHPUT_COST] = THROUGHPUT_COST_SCALE * ahead[1].throughput_cost
         features[Feature.TRACKED_SINR_2] = (ahead[2].sinr_db + map_error_db - OUTAGE_DB) - 2
+        features[Feature.NEAR_DIP] = scaled_sinr(ahead[1].near_dip_db)
+        features[Feature.MIDDLE_DIP] = scaled_sinr(ahead[1].middle_dip_db)
+        features[Feature.FAR_DIP] = scaled_sinr(ahead[1].far_dip_db)
+        features[Feature.LASTS] = np.log1p(ahead[1].lasts_s) / 2 - 1
         # `fmax` also replaces the NaN of a neighbour that is not heard.
         bounded: Float32Array = np.minimum(np.fmax(features, self.bounds[0]), self.bounds[1])
         return bounded.transpose(1, 2, 0)

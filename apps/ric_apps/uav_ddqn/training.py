@@ -60,7 +60,7 @@ class Schedule:
         return self.first_rate + (self.last_rate - self.first_rate) * done / max(self.rounds - 1, 1)
 
 
-GLOBAL_MODEL = Schedule(rounds=8)
+GLOBAL_MODEL = Schedule(rounds=80)
 TRANSFER = Schedule(rounds=5, first_rate=3e-4)
 
 
@@ -178,7 +178,8 @@ def new_network() -> QNetwork:
 def stored_network(path: Path) -> QNetwork:
     """A network from its file. One of version 1 reads fewer features, and has no prior."""
     features = Network(path, NETWORK).shape_of("features")[-1]
-    network = new_network() if features == len(Feature) else QNetwork(features)
+    is_version_1 = features == Feature.THROUGHPUT_COST
+    network = QNetwork(features, prior=None if is_version_1 else fixed_rule_values)
     load_weights(network, path, NETWORK)
     return network
 

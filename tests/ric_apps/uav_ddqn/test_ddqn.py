@@ -5,6 +5,7 @@ from pytest import approx
 torch = pytest.importorskip("torch")
 
 from ric_apps.uav_ddqn.ddqn import (  # noqa: E402
+    HEAD_START,
     MASKED,
     Hyperparameters,
     Learner,
@@ -50,6 +51,15 @@ def test_values_follow_their_cells_and_a_masked_cell_counts_for_nothing():
     features[0, 3] = 100
     assert values[3] == MASKED
     assert network(features[:, [0, 2, 1, 3]], allowed)[0].tolist() == approx([values[i] for i in (0, 2, 1, 3)])
+
+
+@pytest.mark.parametrize(("lead", "choice"), [(HEAD_START / 2, 0), (2 * HEAD_START, 1)])
+def test_the_network_overrules_its_prior_only_for_a_clear_gain(lead, choice):
+    network = QNetwork(1, prior=lambda features: features[..., 0])
+    network.values = table([[0, lead, 9.0]])
+    # The prior would take the last cell if that were allowed.
+    features, allowed = torch.tensor([[[1.0], [0], [2]]]), torch.tensor([[True, True, False]])
+    assert network(features, allowed).argmax().item() == choice
 
 
 def test_the_replay_buffer_forgets_the_oldest():

@@ -5,7 +5,8 @@ from pytest import approx
 from e2sim.ran.radio import channel_map
 from e2sim.scenario_files import load_scenario
 from ric_apps.uav_ddqn.flight_plans import expected_course, leg_of
-from ric_apps.uav_ddqn.lookahead import Carrier, Lookahead, handovers_owed, others_on_cell
+from ric_apps.uav_ddqn.lookahead import TIMES_S, Carrier, Lookahead, handovers_owed, others_on_cell
+from ric_apps.uav_ddqn.radio_map import Levels
 from ric_apps.uav_ddqn.state import measured_sinr_db
 from ric_apps.uav_ddqn.survey import survey_map
 from ric_schemas.flights import FiledPlan, Flight, Waypoint
@@ -41,6 +42,19 @@ def test_a_cell_owes_a_handover_only_if_another_lasts_longer():
     risk = np.zeros((5, 1, 3), np.float32)
     risk[2, 0, 0], risk[3, 0, 1] = 50, 0.25
     assert handovers_owed(risk)[:, 0].tolist() == [[1, 0.25, 0], [1, 0.25, 0], [0, 0.25, 0], [0, 0, 0], [0, 0, 0]]
+
+
+def test_the_outlook_shows_a_dip_that_is_coming_and_forgets_one_that_is_past():
+    rsrp_dbm = np.full((len(TIMES_S), 1, 2), -70, np.float32)
+    for time_s, dip_db in (0, 20), (5, 3), (10, 9):
+        rsrp_dbm[np.isclose(TIMES_S, time_s), 0, 0] -= dip_db
+    lookahead = Lookahead.of(np.arange(2), {}, throughput_weight=0)
+    outlook = lookahead.outlook(Levels(rsrp_dbm, np.ones_like(rsrp_dbm)), 0, serving=np.array([[True, False]]))
+
+    (after_1_s,) = np.flatnonzero(np.isclose(TIMES_S, 1))
+    dips_db = [each[after_1_s, 0, 0] for each in (outlook.near_dip_db, outlook.middle_dip_db, outlook.far_dip_db)]
+    assert dips_db == approx([0, -3, -9], abs=0.01)
+    assert outlook.lasts_s[after_1_s, 0] == approx([9, 55])
 
 
 def test_a_neighbours_sinr_has_the_serving_cell_as_interference():

@@ -33,6 +33,7 @@ WRONG_MAPS = {
     "10 m of position error": {"o1.position_error_m": 10},
 }
 CAUTIOUS = "ahc:caution=2,fairness_weight=0.05"
+BOLD = "ahc:caution=0.1"
 ABLATIONS = ("forecasts=false", "classifier=false", "refresh=false", "conditional=false", "actuation=policy")
 ORACLE_COSTS_MBIT = (5, 20)
 ORACLE_OUTAGE_MBIT_S = 1000
@@ -92,14 +93,15 @@ def ring(seeds: int = 30, sites: int = 5) -> None:
     show_ppo_test(study, AhcControls(), ours, without_ppo)
 
 
-def hex_macro(seeds: int = 30, sites: int = 5, files: bool = False) -> None:
-    study = study_of("hex-macro", seeds, sites, files)
-    ours = study.run("ahc")
-    show("File traffic" if files else "Full buffers", study, study.table({"`ahc`": ours, **oracles(study, [20])}))
+def hex_macro(seeds: int = 30, sites: int = 5) -> None:
+    study = study_of("hex-macro", seeds, sites)
+    show("Full buffers", study, study.table({"`ahc`": study.run("ahc"), **oracles(study, [20])}))
 
 
 def files(seeds: int = 30, sites: int = 5) -> None:
-    hex_macro(seeds, sites, files=True)
+    study = study_of("hex-macro", seeds, sites, files=True)
+    ours = {f"`{app}`": study.run(app) for app in ("ahc", BOLD)}
+    show("File traffic", study, study.table(ours | oracles(study, [20])))
 
 
 def wrong_maps(seeds: int = 30, sites: int = 5) -> None:

@@ -19,6 +19,7 @@ UNHEARD_POWER = 6
 """Together they bring at most this many times its power."""
 LOWEST_LOAD = 0.001
 LOWEST_NOISE_DBM = -174
+REFITS = 10
 INTERFERENCE_RUN = {"warmup_s": 0, "duration_s": 4, "ran_a3.enabled": True}
 """Long enough for queues to fill, where the load follows the traffic."""
 
@@ -168,8 +169,6 @@ def fit_interference(site: Site) -> tuple[float, float]:
     What a UE does not want is the load times the other cells' power on its carrier, plus the noise. Cells too weak to
     be reported are taken to go with the weakest that is.
     """
-    from scipy.optimize import nnls
-
     observer = _LastReports()
     environment = site.variant(INTERFERENCE_RUN | {"ues.count": max(site.ue_count, 100)}).environment(lambda: observer)
     _, info = environment.reset(seed=0)
@@ -184,9 +183,25 @@ def fit_interference(site: Site) -> tuple[float, float]:
         heard_mw = np.nan_to_num(linear(report.neighbour_rsrp_dbm.astype(float)))
         unwanted_mw = linear(report.serving_rsrp_dbm.astype(float) - report.serving_sinr_db)
         terms = np.column_stack([np.sum(heard_mw * interferes, axis=1), heard_mw[:, -1], np.ones(len(report))])
-        rows.append(terms / unwanted_mw[:, None])
-    terms = np.concatenate(rows)
-    scale = np.maximum(terms.mean(axis=0), 1e-9)
-    load, _, noise_mw = nnls(terms / scale, np.ones(len(terms)))[0] / scale
+        rows.append(np.column_stack([terms, unwanted_mw]))
+    table = np.concatenate(rows)
+    load, _, noise_mw = _fit_relative(table[:, :-1], table[:, -1])
     noise_dbm = decibels(max(noise_mw, linear(LOWEST_NOISE_DBM)))
     return round(min(max(load, LOWEST_LOAD), 1), 3), round(noise_dbm, 1)
+
+
+def _fit_relative(terms: Float64Array, measured: Float64Array) -> Float64Array:
+    """The factors, none negative, by which the terms (rows, terms) best add up to what was measured.
+
+    An error counts relative to the last fit's value. Relative to the measured one, the few UEs whose neighbours happen to
+    be idle would outweigh all the others.
+    """
+    from scipy.optimize import nnls
+
+    fitted = measured
+    for _ in range(REFITS):
+        relative = terms / fitted[:, None]
+        scale = np.maximum(relative.mean(axis=0), 1e-9)
+        factors: Float64Array = nnls(relative / scale, measured / fitted)[0] / scale
+        fitted = terms @ factors + linear(LOWEST_NOISE_DBM)
+    return factors

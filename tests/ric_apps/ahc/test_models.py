@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 
+import riclab
 from e2sim.scenario_files import load_scenario
 from ric_apps.ahc import cell_ranker, trajectory_prediction
 from ric_apps.ahc.controls import AhcControls
@@ -49,6 +50,14 @@ def test_reports_show_the_interfering_load_and_the_noise(village, load):
     fitted_load, noise_dbm = fit_interference(SimulatedSite(scenario))
     assert fitted_load == pytest.approx(load, abs=0.01)
     assert noise_dbm == pytest.approx(-174 + scenario.radio.noise_figure_db + 10 * np.log10(15e3), abs=0.5)
+
+
+@pytest.mark.parametrize("files_per_s", [0.4, 1])
+def test_with_file_traffic_the_fitted_load_is_near_the_share_of_prbs_in_use(files_per_s):
+    files = {"traffic.model": "ftp", "traffic.file_mb": 0.5, "traffic.files_per_s": files_per_s, "duration_s": 10}
+    fitted_load, _ = fit_interference(SimulatedSite(load_scenario("hex-macro", files)))
+    in_use = riclab.run("hex-macro", "a3", settings=files).kpis.prb_utilisation_pct / 100
+    assert fitted_load == pytest.approx(in_use, rel=0.3)
 
 
 def test_a_ue_on_a_circle_shows_its_speed_and_bearing_rate(unseen):

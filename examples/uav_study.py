@@ -71,7 +71,8 @@ def dqn(side: BestRuleStudy) -> str:
         with_dqn = own_cost(side, side.run("uav-ddqn", settings))
         without = own_cost(side, side.run("uav-ddqn:dqn=false", settings))
         paired = difference(with_dqn, without)
-        rows.append([name, *(interval(each, 2) for each in (with_dqn, without, paired.estimate)), f"{paired.p:.2f}"])
+        p = "<0.01" if round(paired.p, 2) == 0 else f"{paired.p:.2f}"
+        rows.append([name, *(interval(each, 2) for each in (with_dqn, without, paired.estimate)), p])
     return markdown_table(["", "Cost with the DQN", "Cost without", "Difference", "p"], rows)
 
 

@@ -193,8 +193,8 @@ def fit_interference(site: Site) -> tuple[float, float]:
 def _fit_relative(terms: Float64Array, measured: Float64Array) -> Float64Array:
     """The factors, none negative, by which the terms (rows, terms) best add up to what was measured.
 
-    An error counts relative to the last fit's value. Relative to the measured one, the few UEs whose neighbours happen to
-    be idle would outweigh all the others.
+    An error counts relative to the last fit's value. Relative to the measured one, the few UEs whose neighbours
+    happen to be idle would outweigh all the others.
     """
     from scipy.optimize import nnls
 

@@ -95,7 +95,7 @@ class Lookahead:
         sinr_db = 10 * np.log10(sinr)
         throughput_cost = self.throughput_cost(sinr, others_on_cell(sinr_db, serving))
         cost = (leaving_rate(sinr_db, levels.spread_db) + throughput_cost) * _SPANS_S
-        dips_db = (lowest_ahead(sinr_db[TIMES_S <= until_s]) for until_s in DIPS_UNTIL_S)
+        dips_db = (lowest_ahead(sinr_db[until_s >= TIMES_S]) for until_s in DIPS_UNTIL_S)
         columns = sinr_db, levels.spread_db, throughput_cost, handovers_owed(cost), *dips_db, time_left_s(sinr_db)
         return Outlook(*(column[:NEAR_STEPS] for column in columns))
 

@@ -61,7 +61,8 @@ class Schedule:
 
 
 GLOBAL_MODEL = Schedule(rounds=80)
-TRANSFER = Schedule(rounds=5, first_rate=3e-4)
+TRANSFER = Schedule(rounds=5, first_rate=3e-5, last_rate=1e-5)
+"""So few flights would undo more than they teach at a higher rate."""
 
 
 class BriefedObserver(FlightObserver):

@@ -51,7 +51,7 @@ def test_training_writes_a_network_that_the_app_runs(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("start", [SHIPPED_NETWORK, Path(__file__).with_name("version-1") / "network.onnx"])
 def test_fine_tuning_sets_out_from_the_given_network(monkeypatch, tmp_path, start):
-    monkeypatch.setattr(training, "TRANSFER", training.Schedule(rounds=1, steps=50, first_rate=1e-4))
+    monkeypatch.setattr(training, "TRANSFER", training.Schedule(rounds=1, steps=100, first_rate=1e-4))
     riclab.train(APP, settings=SMALL, out=tmp_path, start_from=start)
     # Adam moves a weight by about the learning rate a step, at most.
-    assert 0 < (weights(tmp_path / NETWORK_FILE) - weights(start)).abs().max() < 50 * 2e-4
+    assert 0 < (weights(tmp_path / NETWORK_FILE) - weights(start)).abs().max() < 100 * 2e-4

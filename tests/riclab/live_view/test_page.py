@@ -47,6 +47,12 @@ PLAYBACK = """async (speed) => {
   }
   return east;
 }"""
+KEEP_LINK_TEXTS = """() => {
+  const link = document.getElementById('link');
+  window.linkTexts = [];
+  const changes = { childList: true, characterData: true, subtree: true };
+  new MutationObserver(() => linkTexts.push(link.textContent)).observe(link, changes);
+}"""
 WITH_MAP = "async () => {{ const {{ map }} = await import('/live/main.js'); return {}; }}"
 
 
@@ -180,8 +186,14 @@ def test_the_page_comes_back_after_the_ric_restarts(platform, page):
     ric = psutil.Process(platform.pids["ric"])
     (worker,) = ric.children()
     shown = page.evaluate(WITH_MAP.format("map.playback.newest.run"))
-    ric.kill()
-    expect(page.locator("#link")).to_contain_text("Reconnecting")
+    # The RIC is back so soon that the page could miss its absence, unless a question is waiting when it dies.
+    ric.suspend()
+    try:
+        expect(page.locator("#link")).to_contain_text("has not answered")
+        page.evaluate(KEEP_LINK_TEXTS)
+    finally:
+        ric.kill()
+    eventually(lambda: "Reconnecting" in page.evaluate("linkTexts.join()"))
     expect(page.locator("#link")).to_have_text("Live")
     eventually(lambda: page.evaluate(WITH_MAP.format("map.playback.newest.run")) != shown)
     expect(page.locator("#apps")).to_contain_text(MARKUP)

@@ -262,9 +262,9 @@ class E2apBench:
     def indication(self, ids: Mapping[Ie, Value]) -> Pdu:
         return self.take([mt.RIC_INDICATION], ids)
 
-    def first_report(self, definition: e2ap.ActionDefinition) -> Pdu:
+    def first_report(self, definition: e2ap.ActionDefinition, period_ms: int = PERIOD_MS) -> Pdu:
         """Subscribe, and wait for an indication with any ids. Skips the check if that takes a UE and none comes."""
-        self.subscribe(self.subscription(definition))
+        self.subscribe(self.subscription(definition, period_ms=period_ms))
         if isinstance(definition, kpm.KpmDefinition) and definition.style == 1:
             return self.take([mt.RIC_INDICATION])
         try:

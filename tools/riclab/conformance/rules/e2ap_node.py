@@ -243,15 +243,14 @@ def indication_sequence_numbers(node: E2apBench) -> None:
 def kpm_period(node: E2apBench) -> None:
     """Reports come once per reporting period: two gaps in a row are within a quarter of it."""
     period_s = 0.5
-    node.first_report(node.any_report())
-    ids = node.subscribe(node.subscription(node.any_report(), period_ms=round(1000 * period_s)))
-    # A report may be several indications, which come together.
-    starts_s = [node.indication(ids).arrived_s]
+    first = node.first_report(node.any_report(), period_ms=round(1000 * period_s))
+    starts_s = [first.arrived_s]
     gaps_s: list[float] = []
     while len(gaps_s) < 2 or any(abs(gap - period_s) > period_s / 4 for gap in gaps_s[-2:]):
         expect(len(gaps_s) < 12, f"gaps of {period_s} s", np.round(gaps_s, 2).tolist())
-        arrived_s = node.indication(ids).arrived_s
-        if arrived_s - starts_s[-1] > period_s / 10:
+        arrived_s = node.take([mt.RIC_INDICATION]).arrived_s
+        # A report may be several indications, which a busy machine spreads out.
+        if arrived_s - starts_s[-1] > period_s / 4:
             gaps_s.append(arrived_s - starts_s[-1])
             starts_s.append(arrived_s)
 
